@@ -1,0 +1,108 @@
+package document
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// readCSV makes a chunk of each row, with every cell under its column's name.
+// Rows are numbered as a spreadsheet shows a clean file: the header is row 1,
+// and empty rows and lines above the header do not count.
+func (r *Reader) readCSV(src io.Reader, emit func(Chunk)) error {
+	const sampleSize = 64 << 10
+	buffered := bufio.NewReaderSize(src, sampleSize)
+	sample, _ := buffered.Peek(sampleSize) // An error comes again from the reads below.
+	separator, width := layout(sample)
+	rows := newCSVReader(buffered, separator)
+	var header []string
+	for number := 1; ; {
+		cells, err := rows.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if line, _ := rows.FieldPos(len(cells) - 1); runsOn(cells[len(cells)-1], separator, width) {
+			return fmt.Errorf("line %d opens a quote that is never closed, which would swallow the rows below; close it", line)
+		}
+		switch n := filled(cells); {
+		case n == 0, header == nil && len(cells[0]) <= len("sep=;") && strings.HasPrefix(cells[0], "sep="):
+		case header == nil && n*2 <= width && (n == 1 || len(cells) < width):
+			r.emitProse("", "", strings.Join(cells, " "), emit)
+		case header == nil:
+			header = cells
+		default:
+			number++
+			r.emitProse("row="+strconv.Itoa(number), "", labelled(header, cells), emit)
+		}
+	}
+}
+
+func newCSVReader(src io.Reader, separator rune) *csv.Reader {
+	rows := csv.NewReader(src)
+	rows.Comma, rows.FieldsPerRecord = separator, -1
+	// People type 5" nails, and a space after a comma.
+	rows.LazyQuotes, rows.TrimLeadingSpace = true, separator != '\t'
+	return rows
+}
+
+// runsOn reports whether a row's last cell is the rest of the file: it ends with
+// the file's last line break, and its later lines look like rows.
+func runsOn(cell string, separator rune, width int) bool {
+	_, below, found := strings.Cut(cell, "\n")
+	return found && width > 1 && strings.HasSuffix(below, "\n") &&
+		strings.Count(below, string(separator)) >= strings.Count(below, "\n")*(width-1)
+}
+
+// layout finds the separator that gives the most rows of one width, and that
+// width. Where two do as well, commas lose: they also occur in prose and numbers.
+func layout(sample []byte) (separator rune, width int) {
+	separator, width = ',', 1
+	best := 0
+	for _, candidate := range "\t;,|" {
+		rows := newCSVReader(bytes.NewReader(sample), candidate)
+		rowsOf, total := map[int]int{}, 0
+		for range 100 {
+			cells, err := rows.Read()
+			if err != nil {
+				break
+			}
+			if filled(cells) == 0 {
+				continue
+			}
+			total++
+			n := len(cells)
+			rowsOf[n]++
+			// In a file of one column, a few commas are only punctuation.
+			if n > 1 && rowsOf[n]*2 >= total && rowsOf[n] > best && (rowsOf[n] > 1 || total == 1) {
+				separator, width, best = candidate, n, rowsOf[n]
+			}
+		}
+	}
+	return separator, width
+}
+
+func filled(cells []string) int {
+	return len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return strings.TrimSpace(cell) == "" }))
+}
+
+func labelled(header, cells []string) string {
+	var text strings.Builder
+	for i, cell := range cells {
+		if cell = strings.TrimSpace(cell); cell == "" {
+			continue
+		}
+		if i < len(header) && strings.TrimSpace(header[i]) != "" {
+			text.WriteString(clip(header[i]) + ": ")
+		}
+		text.WriteString(cell + "\n")
+	}
+	return text.String()
+}

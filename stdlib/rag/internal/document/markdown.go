@@ -1,0 +1,165 @@
+package document
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+	"strings"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+	"go.yaml.in/yaml/v3"
+)
+
+func (r *Reader) readMarkdown(source []byte, emit func(Chunk)) error {
+	title, source := cutFrontMatter(source)
+	return r.readSections(title, source, func(s string) string { return s }, emit)
+}
+
+// readSections chunks Markdown by its headings. Text outside code blocks passes
+// through clean.
+func (r *Reader) readSections(title string, source []byte, clean func(string) string, emit func(Chunk)) error {
+	if err := checkNesting(source); err != nil {
+		return err
+	}
+	// Blocks are shown as they were written, so nothing inline is parsed.
+	root := parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)).Parse(text.NewReader(source))
+	startOf := func(n ast.Node) int {
+		if n == nil {
+			return len(source)
+		}
+		return bytes.LastIndexByte(source[:min(max(n.Pos(), 0), len(source))], '\n') + 1
+	}
+	o := outline{size: r.size, title: clip(title), emit: emit, slugs: map[string]int{}}
+	for n := root.FirstChild(); n != nil; n = n.NextSibling() {
+		start := startOf(n)
+		raw := trimBlankLines(string(source[start:max(start, startOf(n.NextSibling()))]))
+		switch n := n.(type) {
+		case *ast.Heading:
+			words, id := headingText(n.Lines().Value(source))
+			o.heading(n.Level, words, id)
+		case *ast.ThematicBreak:
+		case *ast.FencedCodeBlock, *ast.CodeBlock:
+			o.block(raw)
+		case *ast.HTMLBlock:
+			if n.HTMLBlockType == ast.HTMLBlockType2 {
+				// A comment is not meant for readers.
+				_, raw, _ = strings.Cut(raw, "-->")
+			}
+			o.block(strings.TrimSpace(raw))
+		default:
+			o.block(clean(raw))
+		}
+	}
+	o.heading(0, "", "")
+	return nil
+}
+
+// checkNesting refuses quotes and lists nested so deeply that parsing them
+// would take time out of all proportion.
+func checkNesting(source []byte) error {
+	const maxNesting = 128
+	number := 0
+	for line := range bytes.Lines(source) {
+		number++
+		prefix := line[:len(line)-len(bytes.TrimLeft(line, "> \t-+*.)0123456789"))]
+		if len(prefix) <= maxNesting {
+			continue
+		}
+		depth := bytes.Count(prefix, []byte(">"))
+		for _, marker := range []string{"- ", "+ ", "* ", ". ", ") ", "-\t", "+\t", "*\t", ".\t", ")\t"} {
+			depth += bytes.Count(prefix, []byte(marker))
+		}
+		if depth > maxNesting {
+			return fmt.Errorf("line %d nests quotes or lists more than %d deep", number, maxNesting)
+		}
+	}
+	return nil
+}
+
+// cutFrontMatter removes YAML or TOML front matter, and returns its title.
+// Prose between two rules is not front matter.
+func cutFrontMatter(source []byte) (title string, rest []byte) {
+	const maxFrontMatter = 64 << 10
+	trimmed := bytes.TrimLeft(source, " \t\n")
+	first, body, _ := bytes.Cut(trimmed, []byte("\n"))
+	fence := string(bytes.TrimSpace(first))
+	if fence != "---" && fence != "+++" {
+		return "", source
+	}
+	end := 0
+	for line := range bytes.Lines(body) {
+		if closer := string(bytes.TrimSpace(line)); closer == fence || fence == "---" && closer == "..." {
+			if title, ok := frontMatterTitle(body[:end], fence); ok {
+				return title, body[end+len(line):]
+			}
+			break
+		}
+		if end += len(line); end > maxFrontMatter {
+			break
+		}
+	}
+	return "", source
+}
+
+// frontMatterTitle goes line by line, because front matter is often not quite
+// valid ("title: Refunds: a guide") and is still not part of the text.
+func frontMatterTitle(matter []byte, fence string) (title string, ok bool) {
+	separator := ":"
+	if fence == "+++" {
+		separator = "="
+	}
+	for line := range strings.Lines(string(matter)) {
+		key, value, found := strings.Cut(line, separator)
+		if key = strings.TrimRight(key, " \t"); !found || strings.ContainsAny(key, " \t") {
+			continue
+		}
+		ok = true
+		if strings.EqualFold(key, "title") && title == "" && yaml.Unmarshal([]byte(value), &title) != nil {
+			title = strings.TrimSpace(value)
+		}
+	}
+	return title, ok || len(bytes.TrimSpace(matter)) == 0
+}
+
+// headingText returns a heading's words without markup, and its {#id}.
+func headingText(source []byte) (words, id string) {
+	source = bytes.TrimSpace(source[:min(len(source), 2000)])
+	if i := bytes.LastIndex(source, []byte("{#")); i >= 0 && bytes.HasSuffix(source, []byte("}")) {
+		id, _, _ = strings.Cut(string(source[i+2:len(source)-1]), " ")
+		source = source[:i]
+	}
+	if !bytes.ContainsAny(source, "*_`[<\\&") {
+		return clip(string(source)), id
+	}
+	root := parser.NewParser(
+		parser.WithBlockParsers(util.Prioritized(parser.NewParagraphParser(), 1)),
+		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
+	).Parse(text.NewReader(source))
+	var plain strings.Builder
+	_ = ast.Walk(root, func(n ast.Node, entering bool) (ast.WalkStatus, error) { // The visitor never fails.
+		switch n := n.(type) {
+		case *ast.Text:
+			if entering && n.IsRaw() {
+				plain.Write(n.Value(source))
+			} else if entering {
+				plain.WriteString(unescape(string(n.Value(source))))
+			} else if n.SoftLineBreak() {
+				plain.WriteByte(' ')
+			}
+		case *ast.AutoLink:
+			if entering {
+				plain.Write(n.Label(source))
+			}
+		}
+		return ast.WalkContinue, nil
+	})
+	return clip(plain.String()), id
+}
+
+// unescape resolves Markdown's backslashes and entities.
+func unescape(markdown string) string {
+	return html.UnescapeString(string(util.UnescapePunctuations([]byte(markdown))))
+}

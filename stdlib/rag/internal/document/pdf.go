@@ -1,0 +1,149 @@
+package document
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klippa-app/go-pdfium"
+	pdferrors "github.com/klippa-app/go-pdfium/errors"
+	"github.com/klippa-app/go-pdfium/requests"
+	"github.com/klippa-app/go-pdfium/webassembly"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	pdfTimeout     = 2 * time.Minute
+	pdfMemoryPages = 1 << 14 // 1 GiB
+	pdfWorkers     = 4
+)
+
+// ErrTemporary marks a failure that says nothing about the file, which should
+// be read again next time even if it has not changed.
+var ErrTemporary = errors.New("the PDF reader could not start")
+
+// pdfReader runs PDFium in a WebAssembly sandbox with no files. Compiling it
+// takes seconds, so that waits for the first PDF.
+type pdfReader struct {
+	cacheDir string
+
+	once  sync.Once
+	cache wazero.CompilationCache
+	pool  pdfium.Pool
+	err   error
+}
+
+func (p *pdfReader) start() {
+	config := wazero.NewRuntimeConfig().
+		WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
+		WithMemoryLimitPages(pdfMemoryPages).
+		WithCloseOnContextDone(true)
+	if p.cacheDir != "" {
+		if p.cache, p.err = wazero.NewCompilationCacheWithDir(p.cacheDir); p.err != nil {
+			return
+		}
+		config = config.WithCompilationCache(p.cache)
+	}
+	p.pool, p.err = webassembly.Init(webassembly.Config{
+		Context:       experimental.WithCompilationWorkers(context.Background(), pdfWorkers),
+		MaxIdle:       pdfWorkers,
+		MaxTotal:      pdfWorkers,
+		RuntimeConfig: config,
+		FSConfig:      wazero.NewFSConfig(),
+		Stdout:        io.Discard,
+		Stderr:        io.Discard,
+	})
+}
+
+func (p *pdfReader) close() {
+	// Both only free memory.
+	if p.pool != nil {
+		_ = p.pool.Close()
+	}
+	if p.cache != nil {
+		_ = p.cache.Close(context.Background())
+	}
+}
+
+func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []string, err error) {
+	if p.once.Do(p.start); p.err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTemporary, p.err)
+	}
+	instance, err := p.pool.GetInstanceWithContext(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTemporary, err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, pdfTimeout, fmt.Errorf("reading it took more than %v; split it into several files", pdfTimeout))
+	defer cancel()
+	killed := make(chan struct{})
+	spare := context.AfterFunc(ctx, func() {
+		_ = instance.Kill() // It fails only for an instance that is closed.
+		close(killed)
+	})
+	defer func() {
+		if spare() {
+			_ = instance.Close() // The text is already in hand.
+			return
+		}
+		<-killed
+		pages, err = nil, context.Cause(ctx)
+	}()
+
+	doc, err := instance.OpenDocument(&requests.OpenDocument{File: &data})
+	if errors.Is(err, pdferrors.ErrPassword) {
+		return nil, errors.New("it needs a password; save a copy without one")
+	} else if err != nil {
+		return nil, fmt.Errorf("it is damaged or is not a PDF (%w)", err)
+	}
+	count, err := instance.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: doc.Document})
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged (%w)", err)
+	}
+	total := 0
+	for i := range count.PageCount {
+		page, err := instance.GetPageText(&requests.GetPageText{
+			Page: requests.Page{ByIndex: &requests.PageByIndex{Document: doc.Document, Index: i}},
+		})
+		if err != nil {
+			return nil, fmt.Errorf("page %d is damaged (%w)", i+1, err)
+		}
+		if total += len(page.Text); total > MaxSize {
+			return nil, fmt.Errorf("it has more than %d MiB of text; split it into several files", MaxSize>>20)
+		}
+		pages = append(pages, page.Text)
+	}
+	return pages, nil
+}
+
+// readPDF chunks each page on its own, so that a citation names one page.
+func (r *Reader) readPDF(ctx context.Context, src io.Reader, emit func(Chunk)) error {
+	data, err := readAll(src)
+	if err != nil {
+		return err
+	}
+	pages, err := r.pdf.pages(ctx, data)
+	if err != nil {
+		return err
+	}
+	// PDFium puts U+0002 or U+FFFE where a word was hyphenated at a line's end.
+	tidy := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x02", "", "\ufffe", "", "\x00", "")
+	found := false
+	for i, page := range pages {
+		r.emitProse("page="+strconv.Itoa(i+1), "", norm.NFC.String(tidy.Replace(page)), func(c Chunk) {
+			found = true
+			emit(c)
+		})
+	}
+	if !found {
+		return errors.New("it has no text, as is usual for a scan; run it through OCR")
+	}
+	return nil
+}
