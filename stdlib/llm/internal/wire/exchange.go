@@ -1,0 +1,188 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/openai/openai-go/v3/packages/ssestream"
+	"github.com/tidwall/gjson"
+
+	"github.com/agrun/agrun/stdlib/llm/model"
+)
+
+const (
+	// DefaultSilence is long because some models reason for minutes before a first byte.
+	DefaultSilence = 5 * time.Minute
+
+	maxStream    = 128 << 20 // a token takes some 250 bytes of events
+	maxErrorBody = 64 << 10
+	drainTime    = 50 * time.Millisecond
+)
+
+var (
+	errSilent   = errors.New("silent")
+	errTooLarge = errors.New("the reply is larger than 128 MiB")
+)
+
+// An Assembler builds a reply from one API's events.
+type Assembler interface {
+	// Event takes the next event's data, and reports whether it was the last.
+	Event(data gjson.Result) (last bool, err *model.Error)
+	// Reply returns what has arrived, and an error if that is no complete answer.
+	Reply() (model.Reply, *model.Error)
+}
+
+// An Exchange is one request and its streamed reply.
+type Exchange struct {
+	Request *model.Request
+	Silence time.Duration // how long the server may send nothing; zero is DefaultSilence
+	// Send starts the request. It returns the response whatever its status.
+	Send      func(context.Context) (*http.Response, error)
+	Assembler Assembler
+}
+
+// Run carries out the exchange. Its error is a *model.Error.
+func (x Exchange) Run(ctx context.Context) (*model.Reply, error) {
+	if err := CheckFiles(x.Request); err != nil {
+		return nil, err
+	}
+	x.Silence = cmp.Or(x.Silence, DefaultSilence)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(x.Silence, func() { cancel(errSilent) })
+	defer watchdog.Stop()
+
+	var connected atomic.Bool
+	res, err := x.Send(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
+	var failure *model.Error
+	switch {
+	case res == nil:
+		failure = x.broken(ctx, err)
+		if !connected.Load() {
+			return nil, failure
+		}
+	case res.StatusCode/100 != 2:
+		defer res.Body.Close()
+		body, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBody))
+		return nil, statusError(res, body)
+	default:
+		defer res.Body.Close()
+		failure = x.read(ctx, res, watchdog)
+	}
+
+	reply, incomplete := x.Assembler.Reply()
+	reply.Message.Role, reply.Message.Origin = model.Assistant, x.Request.Origin
+	estimate(x.Request, &reply, failure != nil)
+	if failure = cmp.Or(failure, incomplete); failure != nil {
+		failure.Delivery, failure.Usage = model.Accepted, reply.Usage
+		return nil, failure
+	}
+	tidyCalls(x.Request, reply.Message.Calls)
+	return &reply, nil
+}
+
+// read feeds the response's events to the assembler.
+func (x Exchange) read(ctx context.Context, res *http.Response, watchdog *time.Timer) *model.Error {
+	body := &watched{body: res.Body, watchdog: watchdog, silence: x.Silence}
+	if kind := res.Header.Get("Content-Type"); strings.Contains(kind, "/json") || strings.Contains(kind, "/html") {
+		whole, err := io.ReadAll(body)
+		if err != nil {
+			return x.broken(ctx, err)
+		}
+		_, failure := x.event(whole)
+		return failure
+	}
+
+	// The blank line delivers a last event that the server left unterminated.
+	events := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(body, strings.NewReader("\n\n")))})
+	for events.Next() {
+		last, failure := x.event(events.Event().Data)
+		if failure != nil {
+			return failure
+		}
+		if last { // reading to the end lets the connection be used again
+			watchdog.Reset(drainTime)
+			_, _ = io.Copy(io.Discard, res.Body)
+			return nil
+		}
+	}
+	if err := events.Err(); err != nil {
+		return x.broken(ctx, err)
+	}
+	return nil
+}
+
+func (x Exchange) event(data []byte) (last bool, err *model.Error) {
+	text := string(bytes.TrimSpace(data))
+	switch {
+	case text == "":
+		return false, nil
+	case text == "[DONE]":
+		return true, nil
+	case !gjson.Valid(text):
+		return true, Unavailable("the reply is not JSON: " + Excerpt(text))
+	}
+	return x.Assembler.Event(gjson.Parse(text))
+}
+
+// broken describes a failure of the connection.
+func (x Exchange) broken(ctx context.Context, err error) *model.Error {
+	if errors.Is(context.Cause(ctx), errSilent) {
+		return Unavailable(fmt.Sprintf("the server sent nothing for %s", x.Silence))
+	}
+	failure := Unavailable(err.Error())
+	failure.Cause = err
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		failure.Message = EndedEarly().Message
+	}
+	if ctx.Err() != nil {
+		failure.Cause = ctx.Err()
+	}
+	failure.Temporary = ctx.Err() == nil && !errors.Is(err, errTooLarge)
+	return failure
+}
+
+// watched is a response body that holds off the watchdog while bytes arrive.
+type watched struct {
+	body     io.Reader
+	watchdog *time.Timer
+	silence  time.Duration
+	total    int
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	if w.total > maxStream {
+		return 0, errTooLarge
+	}
+	n, err := w.body.Read(p)
+	w.total += n
+	w.watchdog.Reset(w.silence)
+	return n, err
+}
+
+// NewHTTPClient returns a client that keeps a connection for each of many
+// concurrent agents, and follows no redirect, since that could carry a key elsewhere.
+func NewHTTPClient() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:   true,
+			MaxIdleConnsPerHost: 256,
+			IdleConnTimeout:     90 * time.Second,
+			TLSHandshakeTimeout: 10 * time.Second,
+			WriteBufferSize:     32 << 10,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
