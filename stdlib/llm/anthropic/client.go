@@ -38,7 +38,7 @@ type Client struct {
 func New(o Options) *Client {
 	base := strings.TrimSuffix(strings.TrimRight(o.BaseURL, "/"), "/v1")
 	return &Client{silence: o.Silence, service: sdk.MessageService{Options: []option.RequestOption{
-		option.WithBaseURL(base), option.WithHTTPClient(wire.NewHTTPClient()), option.WithMaxRetries(0),
+		option.WithBaseURL(base), option.WithHTTPClient(wire.NewTransport()), option.WithMaxRetries(0),
 	}}}
 }
 

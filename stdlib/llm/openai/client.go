@@ -37,7 +37,7 @@ type server struct {
 
 func newServer(o Options) server {
 	return server{silence: o.Silence, options: []option.RequestOption{
-		option.WithBaseURL(o.BaseURL), option.WithHTTPClient(wire.NewHTTPClient()), option.WithMaxRetries(0),
+		option.WithBaseURL(o.BaseURL), option.WithHTTPClient(wire.NewTransport()), option.WithMaxRetries(0),
 	}}
 }
 

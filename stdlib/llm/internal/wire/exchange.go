@@ -170,19 +170,3 @@ func (w *watched) Read(p []byte) (int, error) {
 	w.watchdog.Reset(w.silence)
 	return n, err
 }
-
-// NewHTTPClient returns a client that keeps a connection for each of many
-// concurrent agents, and follows no redirect, since that could carry a key elsewhere.
-func NewHTTPClient() *http.Client {
-	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			ForceAttemptHTTP2:   true,
-			MaxIdleConnsPerHost: 256,
-			IdleConnTimeout:     90 * time.Second,
-			TLSHandshakeTimeout: 10 * time.Second,
-			WriteBufferSize:     32 << 10,
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
