@@ -25,6 +25,9 @@ func (r *Reader) readCSV(src io.Reader, emit func(Chunk)) error {
 	for number := 1; ; {
 		cells, err := rows.Read()
 		if errors.Is(err, io.EOF) {
+			if number == 1 {
+				r.emitProse("", "", labelled(nil, header), emit)
+			}
 			return nil
 		} else if err != nil {
 			return err
@@ -64,7 +67,8 @@ func runsOn(cell string, separator rune, width int) bool {
 // layout finds the separator that gives the most rows of one width, and that
 // width. Where two do as well, commas lose: they also occur in prose and numbers.
 func layout(sample []byte) (separator rune, width int) {
-	separator, width = ',', 1
+	const none = '\x1f'
+	separator, width = none, 1
 	best := 0
 	for _, candidate := range "\t;,|" {
 		rows := newCSVReader(bytes.NewReader(sample), candidate)

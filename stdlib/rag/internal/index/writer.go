@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"sync"
 
-	api "github.com/blevesearch/bleve_index_api"
-
 	"github.com/agrun/agrun/stdlib/rag/internal/analysis"
 	"github.com/agrun/agrun/stdlib/rag/internal/document"
 )
@@ -16,7 +14,7 @@ import (
 // of an update. The upper bound, times maxWorkers, bounds indexing's memory.
 const (
 	minBatch   = 1 << 20
-	maxBatch   = 6 << 20
+	maxBatch   = 3 << 20
 	maxWorkers = 4
 )
 
@@ -58,7 +56,7 @@ func newWriter(ctx context.Context, dir string, language *analysis.Language, tot
 	w := &writer{limit: min(max(total/int64(2*workers()), minBatch), maxBatch), full: make(chan *batch)}
 	for range workers() {
 		w.done.Go(func() {
-			e := encoder{tally: tally{analyzer: analysis.New(language)}, frequencies: map[int]*api.TokenFreq{}}
+			e := encoder{tally: tally{analyzer: analysis.New(language)}}
 			for b := range w.full {
 				if ctx.Err() != nil {
 					continue
