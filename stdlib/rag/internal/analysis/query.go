@@ -42,9 +42,15 @@ func (a *Analyzer) Query(text string) Query {
 		q[i].Weight += weight
 	}
 	for _, t := range tokens {
+		// Who types an identifier wants that identifier. A hyphenated word is
+		// as likely to be written as its parts.
+		partWeight, alsoWeight := 1.0, 0.5
+		if len(t.Parts) > 1 && !strings.ContainsAny(text[t.Start:t.End], "-‐‑") {
+			partWeight, alsoWeight = 0.5, 1
+		}
 		for _, part := range t.Parts {
 			if !part.Stop || !meaningful {
-				add(part, 1)
+				add(part, partWeight)
 			}
 		}
 		for _, term := range t.Also {
@@ -53,10 +59,6 @@ func (a *Analyzer) Query(text string) Query {
 	}
 	return q
 }
-
-// alsoWeight is less than 1 because a passage that has a word whole has been
-// credited for its parts already.
-const alsoWeight = 0.5
 
 // A Span is a range of bytes in a text.
 type Span struct{ Start, End int }

@@ -32,6 +32,9 @@ func (r *Reader) readSections(title string, source []byte, clean func(string) st
 		}
 		return bytes.LastIndexByte(source[:min(max(n.Pos(), 0), len(source))], '\n') + 1
 	}
+	if hasOwnTitle(root) {
+		title = ""
+	}
 	o := outline{size: r.size, title: clip(title), emit: emit, slugs: map[string]int{}}
 	for n := root.FirstChild(); n != nil; n = n.NextSibling() {
 		start := startOf(n)
@@ -55,6 +58,20 @@ func (r *Reader) readSections(title string, source []byte, clean func(string) st
 	}
 	o.heading(0, "", "")
 	return nil
+}
+
+// hasOwnTitle reports whether the first heading is the only one of level 1.
+func hasOwnTitle(root ast.Node) bool {
+	found := false
+	for n := root.FirstChild(); n != nil; n = n.NextSibling() {
+		if heading, ok := n.(*ast.Heading); ok {
+			if found == (heading.Level == 1) {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
 }
 
 // checkNesting refuses quotes and lists nested so deeply that parsing them

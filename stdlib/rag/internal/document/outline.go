@@ -34,10 +34,6 @@ func (o *outline) heading(level int, words, id string) {
 		// No chunk below will carry this heading, so it needs its own.
 		o.emit(Chunk{Anchor: o.anchor, Heading: o.path()})
 	}
-	if level == 1 && len(o.slugs) == 0 && (!o.emitted || strings.EqualFold(words, o.title)) {
-		// The document opens with a title of its own.
-		o.title = ""
-	}
 	o.open = slices.DeleteFunc(o.open, func(s section) bool { return s.level >= level })
 	o.open = append(o.open, section{level, words})
 	if id == "" {
@@ -60,7 +56,7 @@ func (o *outline) unique(base string) string {
 func (o *outline) path() string {
 	var names []string
 	for _, s := range append([]section{{words: o.title}}, o.open...) {
-		if s.words != "" && (len(names) == 0 || names[len(names)-1] != s.words) {
+		if s.words != "" && (len(names) == 0 || !strings.EqualFold(names[len(names)-1], s.words)) {
 			names = append(names, s.words)
 		}
 	}
