@@ -1,0 +1,4 @@
+package dsl
+
+func (l *loader) checkScripts() {}
+func (l *loader) checkGraph()   {}

@@ -1,0 +1,196 @@
+package dsl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+)
+
+// The limits of a program's flows.
+const (
+	maxNodes     = 2_000_000
+	maxFlowDepth = 1000
+)
+
+var (
+	errTooManyNodes = fmt.Errorf("the flows have more than %d nodes\nrepeat work with each or loop", maxNodes)
+	errFlowTooDeep  = fmt.Errorf("the flow contains itself, or is nested more than %d deep\nfor recursion, use this_workflow", maxFlowDepth)
+)
+
+// A flowValue is what step, switch and the like return. Flow values share their
+// nodes, which nothing changes; a component gets a copy.
+type flowValue struct{ node *Node }
+
+func (f flowValue) String() string        { return "<" + f.name() + ">" }
+func (f flowValue) Type() string          { return "flow" }
+func (f flowValue) Freeze()               {}
+func (f flowValue) Truth() starlark.Bool  { return true }
+func (f flowValue) Hash() (uint32, error) { return 0, errors.New("unhashable type: flow") }
+
+func (f flowValue) name() string {
+	if f.node.Kind == CallNode {
+		return "this_workflow"
+	}
+	return f.node.Kind.String()
+}
+
+// NewFlow returns the nodes of a flow: a function, a component, what step or
+// switch returned, or a list of those.
+func NewFlow(v starlark.Value) (*Node, error) {
+	n, err := new(flowBuilder).build(v, nil, 0)
+	return n.clone(), err
+}
+
+// sharedFlow is [Call.Flow] without the copy.
+func (c *Call) sharedFlow(name string) (*Node, error) {
+	if c.Value(name) == nil {
+		return nil, nil
+	}
+	return c.flowOf(c.Value(name), c.argument(name))
+}
+
+// flowOf builds a flow from part of an argument. The source may be nil.
+func (c *Call) flowOf(v starlark.Value, source syntax.Expr) (*Node, error) {
+	b := flowBuilder{pos: c.Pos()}
+	return b.build(v, source, 0)
+}
+
+type flowBuilder struct {
+	pos  syntax.Position // for nodes that are not written out in the source
+	size int
+}
+
+func (b *flowBuilder) build(v starlark.Value, source syntax.Expr, depth int) (*Node, error) {
+	seq := &Node{Kind: SeqNode, Pos: b.position(source), Input: Any, Output: Any}
+	if err := b.splice(seq, v, source, depth); err != nil {
+		return nil, err
+	}
+	if len(seq.Items) == 1 {
+		return seq.Items[0], nil
+	}
+	return seq, seq.measure()
+}
+
+func (b *flowBuilder) position(source syntax.Expr) syntax.Position {
+	if source == nil {
+		return b.pos
+	}
+	return syntax.Start(source)
+}
+
+func (b *flowBuilder) splice(seq *Node, v starlark.Value, source syntax.Expr, depth int) error {
+	if b.size++; b.size > maxNodes {
+		return errTooManyNodes
+	}
+	switch v.(type) {
+	case *starlark.List, starlark.Tuple:
+	default:
+		n, err := newLeaf(v, b.position(source))
+		seq.Items = append(seq.Items, n)
+		return err
+	}
+	if depth > maxFlowDepth {
+		return errFlowTooDeep
+	}
+	items := oneOrMany(v)
+	written, _ := source.(*syntax.ListExpr)
+	for i, item := range items {
+		if written != nil && len(written.List) == len(items) {
+			source = written.List[i]
+		}
+		if err := b.splice(seq, item, source, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newLeaf(v starlark.Value, pos syntax.Position) (*Node, error) {
+	if f, ok := v.(flowValue); ok && f.node.Pos.IsValid() {
+		return f.node, nil
+	}
+	n := &Node{Pos: pos, Input: Any, Output: Any}
+	hint := "a flow is a list of functions, components, and nodes such as step(...) or switch(...)"
+	switch v := v.(type) {
+	case flowValue: // finish or this_workflow
+		n.Kind = v.node.Kind
+		return n, nil
+	case componentValue:
+		n.Kind, n.Component = CallNode, v.c
+		return n, nil
+	case *Type:
+		hint = "to check or convert a value, write step([], output = " + v.String() + ")"
+	case starlark.Callable:
+		if b := builtinOf(v); b != nil && b.Kind == Declaration {
+			hint = "call it: " + b.Signature()
+			break
+		}
+		n.Kind, n.Fn = FuncNode, v
+		return n, nil
+	case starlark.NoneType:
+		hint = "name a function without calling it, and write [] to pass the value on"
+	case starlark.String:
+		hint = "name a function or component without quotes"
+	case *starlark.Dict:
+		hint = "for branches, write switch({...}) or parallel({...})"
+	}
+	return nil, diagnose(pos, describe(v)+" cannot stand in a flow\n"+hint)
+}
+
+// measure sets a node's size and height from its children's, and checks the limits.
+func (n *Node) measure() error {
+	n.eachSlot(func(child **Node) {
+		n.size += (*child).size + 1
+		n.height = max(n.height, (*child).height+1)
+	})
+	switch {
+	case n.size > maxNodes:
+		return errTooManyNodes
+	case n.height > maxFlowDepth:
+		return errFlowTooDeep
+	}
+	return nil
+}
+
+// node completes a node that a builtin has filled in, and returns it as a value.
+func (c *Call) node(n *Node) (starlark.Value, error) {
+	n.Pos, n.Input, n.Output = c.Pos(), cmp.Or(n.Input, Any), cmp.Or(n.Output, Any)
+	return flowValue{n}, n.measure()
+}
+
+// UnaryFunc is [Call.Func] for a function that will be called with one argument.
+func (c *Call) UnaryFunc(name string) (starlark.Callable, error) {
+	fn, err := c.Func(name)
+	if problem := notUnary(fn); problem != "" {
+		return nil, c.Errorf(name, "%s", problem)
+	}
+	return fn, err
+}
+
+// notUnary says why fn cannot be called with one argument, or returns "".
+func notUnary(callable starlark.Callable) string {
+	fn, ok := callable.(*starlark.Function)
+	if !ok {
+		return ""
+	}
+	named := fn.NumParams()
+	for _, has := range []bool{fn.HasVarargs(), fn.HasKwargs()} {
+		if has {
+			named--
+		}
+	}
+	positional := named - fn.NumKwonlyParams()
+	if positional == 0 && !fn.HasVarargs() {
+		return fmt.Sprintf("%s must take one argument, but takes none\n%[1]s is defined at %s\ngive it a parameter, even if it is not used", fn.Name(), fn.Position())
+	}
+	for i := min(1, positional); i < named; i++ {
+		if fn.ParamDefault(i) == nil {
+			name, _ := fn.Param(i)
+			return fmt.Sprintf("%s must take one argument, but also needs %s\n%[1]s is defined at %[3]s\npass several values as one record or dict, or give %[2]s a default", fn.Name(), name, fn.Position())
+		}
+	}
+	return ""
+}
