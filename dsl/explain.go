@@ -113,6 +113,5 @@ func (l *loader) reportFailure(err error) {
 	for i := 1; i < min(len(frames), 4) && frames[i-1].Name != "<toplevel>" && frames[i] != frames[i-1]; i++ {
 		d.Notes = append(d.Notes, fmt.Sprintf("%s was called at %s", frames[i-1].Name, l.program.startOfCall(frames[i].Pos)))
 	}
-	// First among equals: it saw real values, where a static check of the same place did not.
-	l.problems = slices.Insert(l.problems, 0, d)
+	l.problems, l.failedAt = append(l.problems, d), d.Pos.String()
 }

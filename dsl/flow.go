@@ -176,12 +176,7 @@ func notUnary(callable starlark.Callable) string {
 	if !ok {
 		return ""
 	}
-	named := fn.NumParams()
-	for _, has := range []bool{fn.HasVarargs(), fn.HasKwargs()} {
-		if has {
-			named--
-		}
-	}
+	named := namedParams(fn)
 	positional := named - fn.NumKwonlyParams()
 	if positional == 0 && !fn.HasVarargs() {
 		return fmt.Sprintf("%s must take one argument, but takes none\n%[1]s is defined at %s\ngive it a parameter, even if it is not used", fn.Name(), fn.Position())
@@ -193,4 +188,16 @@ func notUnary(callable starlark.Callable) string {
 		}
 	}
 	return ""
+}
+
+// namedParams counts a function's parameters but for *args and **kwargs, which come last.
+func namedParams(fn *starlark.Function) int {
+	n := fn.NumParams()
+	if fn.HasVarargs() {
+		n--
+	}
+	if fn.HasKwargs() {
+		n--
+	}
+	return n
 }

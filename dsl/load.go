@@ -51,6 +51,7 @@ type loader struct {
 	restoring bool // files and settings come from a snapshot alone
 	guessing  bool // a missing setting has a stand-in, so a failure may be only its echo
 	problems  Diagnostics
+	failedAt  string // where top-level code stopped
 
 	running []string         // the files being run, outermost first
 	held    []starlark.Value // to be frozen
@@ -108,6 +109,9 @@ func (p *Program) addRecords(t *Type) {
 
 // report notes a problem. Lines after the first become its notes.
 func (l *loader) report(pos syntax.Position, format string, args ...any) {
+	if pos.IsValid() && pos.String() == l.failedAt {
+		return // running the code has said it already, with the real values
+	}
 	l.problems = append(l.problems, diagnose(pos, fmt.Sprintf(format, args...)))
 }
 
@@ -125,11 +129,12 @@ func (l *loader) load() (p *Program, err error) {
 	if err == nil {
 		l.complete()
 	}
-	if !l.restoring {
-		// A stored program passed the checks of its day, and must go on loading.
-		l.checkScripts()
+	before := len(l.problems)
+	l.checkScripts(l.checkGraph())
+	if l.restoring {
+		// A stored program passed the checks of its day, and its runs must go on.
+		l.problems = l.problems[:before]
 	}
-	l.checkGraph()
 	if len(l.problems) == 0 {
 		l.freeze()
 	}

@@ -89,8 +89,8 @@ func (p *Program) Secrets() []string { return slices.Sorted(maps.Keys(p.secrets)
 // LookupSecret returns a secret's value from the environment, or else from .env
 // as it was at load time. An empty value counts as none.
 func (p *Program) LookupSecret(name string) (string, bool) {
-	value, _ := p.environment.lookup(name)
-	if value == "" {
+	value, found := p.environment.lookup(name)
+	if !found || value == "" {
 		value = p.environment.dotenv[name]
 	}
 	return value, value != ""

@@ -131,17 +131,8 @@ func (t *Type) positionalError() string {
 // build sets the named fields among values, and makes a record of them.
 func (t *Type) build(values []starlark.Value, kwargs []starlark.Tuple) (starlark.Value, error) {
 	for _, kw := range kwargs {
-		name, _ := starlark.AsString(kw[0])
-		i := t.keyIndex(name)
-		if named := t.fieldIndex(name); named >= 0 {
-			i = named
-		}
-		if i < 0 {
-			return nil, fmt.Errorf("%s", t.noField(name, t.fieldNames()))
-		}
-		var bad *valueError
-		if values[i], bad = t.conformField(i, kw[1], conforming{}); bad != nil {
-			return nil, fmt.Errorf("%s: %w", t.name, bad.in(name))
+		if err := t.setKeyword(values, kw); err != nil {
+			return nil, err
 		}
 	}
 	r, bad := t.finish(values, conforming{})
@@ -149,6 +140,25 @@ func (t *Type) build(values []starlark.Value, kwargs []starlark.Tuple) (starlark
 		return nil, fmt.Errorf("%s: %w", t.name, bad)
 	}
 	return r, nil
+}
+
+func (t *Type) setKeyword(values []starlark.Value, kw starlark.Tuple) error {
+	name, _ := starlark.AsString(kw[0])
+	i := t.fieldIndex(name)
+	if i < 0 {
+		i = t.keyIndex(name) // as in Mail(**reply.json())
+	}
+	if i < 0 {
+		return fmt.Errorf("%s", t.noField(name, t.fieldNames()))
+	}
+	if values[i] = kw[1]; kw[1] == (unknown{}) {
+		return nil
+	}
+	var bad *valueError
+	if values[i], bad = t.conformField(i, kw[1], conforming{}); bad != nil {
+		return fmt.Errorf("%s: %w", t.name, bad.in(name))
+	}
+	return nil
 }
 
 // A Record is an immutable value of a record type.

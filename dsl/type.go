@@ -95,6 +95,9 @@ func Enum(values ...string) *Type { return &Type{kind: EnumKind, values: values}
 // OneOf returns the union of the variants. Nested unions are flattened, repeats
 // are dropped, and an optional variant makes the whole optional.
 func OneOf(variants ...*Type) *Type {
+	if len(variants) == 1 {
+		return variants[0]
+	}
 	union, optional := &Type{kind: OneOfKind}, false
 	seen := map[string]bool{}
 	for _, v := range variants {

@@ -1,4 +1,0 @@
-package dsl
-
-func (l *loader) checkScripts() {}
-func (l *loader) checkGraph()   {}
