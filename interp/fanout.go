@@ -1,0 +1,386 @@
+package interp
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/agrun/agrun/interp/internal/journal"
+)
+
+// lingerFor is how long a fan-out waits in memory for its next placed child.
+// Parking for each one would read the whole fan-out back each time.
+const lingerFor = 250 * time.Millisecond
+
+// A fanOut runs branches side by side. parallel, each and Context.Parallel are
+// all made of it. One goroutine coordinates; each running branch has its own.
+type fanOut struct {
+	count, limit int
+	name         func(i int) string
+	branch       func(s *scope, f *frame, i int) (string, error)
+	// collect makes a branch's failure its result. With a quorum it is set too.
+	collect bool
+	quorum  int
+	report  bool // emit ItemsDone
+
+	x       *execution
+	s       *scope
+	f       *frame
+	cancel  context.CancelCauseFunc
+	results []*journal.Entry // Done or Failed
+	verdict *journal.Entry
+	failure error // a stop that came from outside, or a halt
+
+	next    int   // the first branch not yet entered
+	ready   []int // parked branches to enter again
+	index   map[*frame]int
+	running map[int]bool // true if woken meanwhile
+	waiting map[int]*parked
+	busy    int // waiting branches that keep their place
+	wakeAt  int64
+	won     []string
+	lost    int
+
+	ended chan branchEnd
+	woken []*frame // guarded by x.mu
+	nudge chan struct{}
+}
+
+type branchEnd struct {
+	i     int
+	f     *frame
+	out   string
+	fault *journal.Fault
+	err   error
+}
+
+// run gives an entry for each branch; under a quorum, for the winners alone.
+func (o *fanOut) run(x *execution, outer *scope, f *frame) ([]*journal.Entry, error) {
+	s := *outer
+	s.ctx, o.cancel = context.WithCancelCause(s.ctx)
+	defer o.cancel(nil)
+	o.x, o.s, o.f = x, &s, f
+	if o.limit <= 0 {
+		o.limit = o.count
+	}
+	o.index, o.running, o.waiting = map[*frame]int{}, map[int]bool{}, map[int]*parked{}
+	o.ended, o.nudge = make(chan branchEnd, min(o.limit, o.count)), make(chan struct{}, 1)
+	o.restore()
+	defer func() {
+		x.mu.Lock()
+		f.fan = nil
+		x.mu.Unlock()
+	}()
+
+	stopped := s.ctx.Done()
+	for {
+		if stopped != nil && s.ctx.Err() != nil { // parked branches must hear of it too
+			stopped = nil
+			o.wake(func(*parked) bool { return true })
+		}
+		o.launch()
+		if len(o.running) == 0 && (stopped != nil && s.ctx.Err() != nil || o.linger()) {
+			continue
+		}
+		if len(o.running) == 0 {
+			return o.conclude(outer)
+		}
+		o.await(stopped)
+	}
+}
+
+// restore picks up what earlier passes recorded.
+func (o *fanOut) restore() {
+	o.x.mu.Lock()
+	defer o.x.mu.Unlock()
+	o.f.fan = o
+	o.results = make([]*journal.Entry, o.count)
+	o.verdict = o.f.slot(slotVerdict)
+	if len(o.f.kids) > 0 {
+		for i := range o.count {
+			if e := o.f.slot(o.frameName(i)); e != nil {
+				o.tally(i, e)
+			}
+		}
+	}
+	if o.verdict != nil {
+		o.stopBranches()
+	}
+}
+
+func (o *fanOut) frameName(i int) string { return branchPrefix + o.name(i) }
+
+func (o *fanOut) winner(i int) bool {
+	return o.verdict != nil && slices.Contains(o.verdict.Paths, o.name(i))
+}
+
+func (o *fanOut) tally(i int, e *journal.Entry) {
+	o.results[i] = e
+	if e.State == journal.Done {
+		o.won = append(o.won, o.name(i))
+	} else {
+		o.lost++
+	}
+}
+
+// stopBranches cancels what still runs, now that there is a verdict. Where the
+// fan-out failed, an error handler may run next, so writes in flight are settled.
+func (o *fanOut) stopBranches() {
+	fault := faultf(codeCancelled, "stopped, as the branches beside it had decided the outcome")
+	fault.Owner, fault.Abandon = o.f.path+"/"+slotVerdict, o.verdict.State == journal.Done
+	o.cancel(fault)
+}
+
+// launch enters as many branches as there is room for.
+func (o *fanOut) launch() {
+	for len(o.running)+o.busy < o.limit || o.s.ctx.Err() != nil && len(o.running) < o.limit {
+		var i int
+		switch {
+		case len(o.ready) > 0:
+			i, o.ready = o.ready[0], o.ready[1:]
+		case o.next < o.count:
+			i = o.next
+			o.next++
+		default:
+			return
+		}
+		if o.results[i] == nil {
+			o.enter(i)
+		}
+	}
+}
+
+func (o *fanOut) enter(i int) {
+	x, s := o.x, *o.s
+	if o.winner(i) {
+		s.ctx = x.live // a retry of the run replays the winners that were recorded
+	}
+	x.mu.Lock()
+	if s.ctx.Err() != nil && !unfinished(o.f.kid(o.frameName(i)), asFault(context.Cause(s.ctx))) {
+		x.mu.Unlock()
+		o.stopped(context.Cause(s.ctx))
+		return
+	}
+	f := o.f.grow(o.frameName(i))
+	x.mu.Unlock()
+	s.memory = f
+	o.index[f], o.running[i] = i, false
+	go func() {
+		end := branchEnd{i: i, f: f}
+		body := func() (string, error) { return o.branch(&s, f, i) }
+		if o.collect {
+			end.out, end.fault, end.err = x.catch(&s, f, catchable, body)
+		} else {
+			end.out, end.err = body()
+		}
+		o.ended <- end
+	}()
+}
+
+func (o *fanOut) stopped(cause error) {
+	if o.failure == nil || isHalted(cause) {
+		o.failure = cause
+	}
+}
+
+// await waits for a branch to end, or for a reason to enter a parked one.
+func (o *fanOut) await(stopped <-chan struct{}) {
+	if o.wakeAt != 0 {
+		defer o.x.eng.clock.At(time.UnixMicro(o.wakeAt), o.poke)()
+	}
+	select {
+	case end := <-o.ended:
+		o.record(end)
+	case <-o.nudge:
+		o.collectWoken()
+	case <-stopped:
+	}
+}
+
+func (o *fanOut) poke() { poke(o.nudge) }
+
+func (o *fanOut) collectWoken() {
+	o.x.mu.Lock()
+	woken := o.woken
+	o.woken = nil
+	o.x.mu.Unlock()
+	for _, f := range woken {
+		if i, ok := o.index[f]; !ok {
+			continue
+		} else if _, running := o.running[i]; running {
+			o.running[i] = true
+		} else {
+			o.unpark(i)
+		}
+	}
+	if now := o.x.now(); o.wakeAt != 0 && o.wakeAt <= now {
+		o.wake(func(p *parked) bool { return p.wake != 0 && p.wake <= now })
+	}
+}
+
+func (o *fanOut) wake(due func(*parked) bool) {
+	o.wakeAt = 0
+	for i, p := range o.waiting {
+		if due(p) {
+			o.unpark(i)
+		} else {
+			o.wakeAt = earliest(o.wakeAt, p.wake)
+		}
+	}
+	slices.Sort(o.ready)
+}
+
+func (o *fanOut) unpark(i int) {
+	if p := o.waiting[i]; p != nil {
+		delete(o.waiting, i)
+		if p.busy {
+			o.busy--
+		}
+		o.ready = append(o.ready, i)
+	}
+}
+
+// linger waits a little for a placed child, without a slot, and reports whether
+// there is now a branch to enter.
+func (o *fanOut) linger() bool {
+	if o.collectWoken(); len(o.ready) > 0 && o.busy < o.limit {
+		return true
+	}
+	x, children := o.x, false
+	for _, p := range o.waiting {
+		if children = p.child; children {
+			break
+		}
+	}
+	// A placed parent's lease counts against max_concurrent_executions, so it
+	// lingers only where reading it back would cost more.
+	if !children || x.probe != nil || o.s.ctx.Err() != nil || x.row.Parent != "" && o.count < 256 || x.sync() != nil {
+		return false
+	}
+	defer x.lendSlot()()
+	timer := time.NewTimer(lingerFor)
+	defer timer.Stop()
+	select {
+	case <-o.nudge:
+		return true
+	case <-o.s.ctx.Done():
+		return true
+	case <-timer.C:
+	case <-x.stopping.Done():
+	}
+	return false
+}
+
+func (o *fanOut) record(end branchEnd) {
+	x, woken := o.x, o.running[end.i]
+	delete(o.running, end.i)
+	if p := asParked(end.err); p != nil {
+		o.waiting[end.i], o.wakeAt = p, earliest(o.wakeAt, p.wake)
+		if p.busy {
+			o.busy++
+		}
+		x.mu.Lock()
+		// It may have parked just before it could hear that the fan-out had stopped.
+		moot := o.s.ctx.Err() != nil && !p.ready && !o.winner(end.i) && !unfinished(end.f, asFault(context.Cause(o.s.ctx)))
+		x.mu.Unlock()
+		if woken || moot {
+			o.unpark(end.i)
+		}
+		return
+	}
+	delete(o.index, end.f)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if end.err != nil {
+		if o.s.ctx.Err() != nil || isHalted(end.err) {
+			o.stopped(end.err)
+			o.cancel(end.err)
+			if also := asFault(end.err); also != nil && len(also.Redo) > 0 && o.verdict != nil && o.verdict.Fault != nil {
+				o.decideLocked(&journal.Entry{State: journal.Failed, Fault: withRedo(o.verdict.Fault, also.Redo...)})
+			}
+		} else if done := asFinished(end.err); done != nil {
+			o.decideLocked(&journal.Entry{State: journal.Finished, Value: done.value})
+		} else {
+			o.decideLocked(&journal.Entry{State: journal.Failed, Fault: asFault(end.err)})
+		}
+		return
+	}
+	e := &journal.Entry{State: journal.Done, Value: end.out}
+	if end.fault != nil {
+		e = &journal.Entry{State: journal.Failed, Fault: end.fault}
+	}
+	x.collapseLocked(end.f, e)
+	o.tally(end.i, e)
+	if o.report {
+		x.emit(o.s, Event{Type: ItemsDone, Done: len(o.won) + o.lost, Total: o.count}, o.f)
+	}
+	if o.quorum > 0 && o.verdict == nil && len(o.won) == o.quorum {
+		o.decideLocked(&journal.Entry{State: journal.Done, Paths: slices.Clone(o.won)})
+	} else if o.quorum > 0 && o.verdict == nil && o.count-o.lost < o.quorum {
+		o.decideLocked(&journal.Entry{State: journal.Failed, Fault: o.quorumFailed()})
+	}
+}
+
+func (o *fanOut) decideLocked(verdict *journal.Entry) {
+	o.verdict = verdict
+	if slot := o.f.grow(slotVerdict); verdict.State == journal.Failed {
+		o.x.setLocked(slot, verdict)
+	} else {
+		o.x.settleLocked(journal.MarkEvent, slot, verdict)
+	}
+	o.stopBranches()
+}
+
+func (o *fanOut) quorumFailed() *journal.Fault {
+	fault := faultf("quorum.failed", "%d of %d branches failed or were not accepted, so %d answers are out of reach", o.lost, o.count, o.quorum)
+	for i, e := range o.results {
+		if e != nil && e.Fault != nil {
+			fault.Message += "; " + o.name(i) + ": " + e.Fault.Message
+			fault.Redo = append(fault.Redo, e.Fault.Redo...)
+			if fault.Cause == nil && e.Fault.Code != fault.Code {
+				fault.Cause = e.Fault
+			}
+		}
+	}
+	return fault
+}
+
+// conclude gives the outcome once no branch can run.
+func (o *fanOut) conclude(outer *scope) ([]*journal.Entry, error) {
+	if isHalted(o.failure) {
+		return nil, o.failure
+	}
+	if len(o.waiting) > 0 {
+		all := new(parked)
+		for _, p := range o.waiting {
+			all.merge(p)
+		}
+		return nil, all
+	}
+	switch {
+	case o.verdict == nil:
+		return o.results, o.failure
+	case o.verdict.State == journal.Failed:
+		return nil, o.verdict.Fault
+	}
+	for i, e := range o.results {
+		if o.verdict.State == journal.Finished && e != nil {
+			continue
+		}
+		if o.winner(i) {
+			if e == nil || e.Fault != nil { // a recorded winner that failed when it was redone
+				return nil, faultf("quorum.failed", "the branch %s, which had won, failed on retry", o.name(i))
+			}
+			continue
+		}
+		o.results[i] = nil
+		loser, _ := o.x.child(o.f, o.frameName(i))
+		if err := o.x.windUp(outer, loser); err != nil {
+			return nil, err
+		}
+	}
+	if o.verdict.State == journal.Finished {
+		return nil, &finished{o.verdict.Value}
+	}
+	return o.results, nil
+}

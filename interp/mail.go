@@ -1,0 +1,139 @@
+package interp
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agrun/agrun/interp/internal/journal"
+	"github.com/agrun/agrun/stores"
+)
+
+// checkMail reads mail for a run that is at work.
+func (x *execution) checkMail() {
+	if err := x.readMail(); err != nil {
+		x.halt(err)
+	}
+}
+
+// pollMail backs up the store's notices for a run that is long at work without a commit.
+func (x *execution) pollMail() (stop func() bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var timer *time.Timer
+	timer = time.AfterFunc(pollEvery, func() {
+		x.checkMail()
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		if !x.closed {
+			timer.Reset(pollEvery)
+		}
+	})
+	return timer.Stop
+}
+
+func (x *execution) readMail() error { return x.read(false) }
+
+// read applies unread mail to the frontier. The count of what was read is stored
+// in the same commit as its consequences, so each piece acts once.
+func (x *execution) read(atStart bool) error {
+	x.mailMu.Lock()
+	defer x.mailMu.Unlock()
+	x.mu.Lock()
+	seen, skip := x.sum.Seen, x.closed || x.probe != nil || !atStart && !x.loaded
+	x.mailDue = x.mailDue || skip
+	x.mu.Unlock()
+	if skip {
+		return nil
+	}
+	records, err := x.eng.session.Records(x.live, x.row.ID, stores.Range{Prefix: stores.MailPrefix, From: stores.MailKey(seen + 1)})
+	if err != nil {
+		return &halted{err}
+	}
+	for _, r := range records {
+		m, err := journal.Unmarshal[journal.Mail](r.Value)
+		if err != nil {
+			return &halted{err}
+		}
+		if m.Type == journal.RetryMail {
+			if !atStart { // it replaces the frontier, so it waits for the next turn
+				x.stop()
+				return nil
+			}
+			if err := x.restart(m); err != nil {
+				return &halted{err}
+			}
+		}
+		x.mu.Lock()
+		x.sum.Seen++
+		x.sumChanged = true
+		x.applyLocked(m)
+		x.mu.Unlock()
+	}
+	return nil
+}
+
+func (x *execution) applyLocked(m *journal.Mail) {
+	f := x.top.find(x.rel(m.Path))
+	var e journal.Entry
+	if f != nil && f.entry != nil {
+		e = *f.entry
+	}
+	switch m.Type {
+	case journal.CancelMail:
+		x.sum.Cancel, x.woken = true, true
+		if x.loaded {
+			x.cancel(cancelled())
+		}
+	case journal.SignalMail:
+		m.Entry.State, m.Entry.N = journal.Begun, int(x.sum.Seen) //nolint:gosec // a count of mail
+		x.setLocked(x.top.grow(slotSignals).grow(strconv.Itoa(m.Entry.N)), &m.Entry)
+		for waiting, name := range x.listeners {
+			if name == m.Entry.Label {
+				x.wakeLocked(waiting.path)
+			}
+		}
+	case journal.AnswerMail:
+		if e.State == journal.Open && e.ID == m.Entry.ID {
+			e.State, e.Value, e.At = journal.Done, m.Entry.Value, m.Entry.At
+			x.settleLocked(journal.EffectEvent, f, &e)
+		}
+	case journal.IdleMail:
+		if e.State == journal.Placed {
+			e.State = journal.Idle
+			x.setLocked(f, &e)
+		}
+	case journal.ReturnMail:
+		x.addSpendLocked(m.Spend)
+		if e.State == journal.Placed || e.State == journal.Idle || e.State == journal.Recalled {
+			r := m.Entry
+			e.State, e.N, e.Value, e.Fault, e.Undos, e.At = journal.Returned, r.N, r.Value, r.Fault, r.Undos, r.At
+			x.settleLocked(journal.EffectEvent, f, &e)
+		}
+	}
+	if m.Path != "" {
+		x.wakeLocked(m.Path)
+	}
+}
+
+// wakeLocked has the work at an address entered again: by the fan-outs above it
+// that are still at work, or else from the top.
+func (x *execution) wakeLocked(path string) {
+	x.woken = true
+	rel := x.rel(path)
+	// An undo runs in the branch that its step ran in, and may have branches of its own.
+	for _, rel := range []string{rel, strings.TrimPrefix(rel, "/"+slotUndo)} {
+		f := x.top
+		for name := range segments(rel) {
+			k := f.kid(name)
+			if k == nil {
+				break
+			}
+			if f.fan != nil {
+				f.fan.woken = append(f.fan.woken, k)
+				f.fan.poke()
+			}
+			f = k
+		}
+	}
+}

@@ -1,0 +1,269 @@
+package interp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"go.starlark.net/starlark"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp/internal/journal"
+	"github.com/agrun/agrun/stores"
+)
+
+// A Request asks for a run.
+type Request struct {
+	// Start names the component to run. The default is the app's main one.
+	Start string
+	// Input is a json.RawMessage, a Starlark value, or any Go value that encodes as JSON.
+	Input any
+	// ID, if set, names the run. The same request again finds that run, and so does
+	// one with no Input. Any other request with this id is refused, even after pruning.
+	ID string
+
+	Tenant, Owner, Thread string
+	// Values is what scripts read as run.values, given as Input is.
+	Values any
+	// Meta is kept with the run and its children for modules to read.
+	Meta map[string]string
+	// Budget and Deadline, if set, bind the whole run beside what the app declares.
+	Budget   *dsl.Money
+	Deadline time.Time
+
+	// Observe, if set, is given the run's events during [Engine.Run].
+	Observe func(Event)
+}
+
+// Start stores a new run, begins on it if a slot is free, and gives its id.
+func (e *Engine) Start(ctx context.Context, r Request) (string, error) {
+	id := cmp.Or(r.ID, newID())
+	_, err := e.start(ctx, id, &r, false)
+	return id, err
+}
+
+// Run is Start and then Wait. A run that fails is not an error: see [Run.Err].
+// With an error from waiting, it gives a Run that holds the id alone.
+func (e *Engine) Run(ctx context.Context, r Request) (*Run, error) {
+	id := cmp.Or(r.ID, newID())
+	w, unwatch := e.watch(id)
+	defer unwatch()
+	if r.Observe != nil {
+		defer e.Observe(id, r.Observe)()
+	}
+	launched, err := e.start(ctx, id, &r, r.ID == "")
+	if err != nil {
+		return nil, err
+	}
+	if launched {
+		err = e.idle(ctx, w.nudge, time.Time{})
+	}
+	var run *Run
+	if err == nil {
+		run, err = e.wait(ctx, id, id, w, false)
+	}
+	if err != nil {
+		return &Run{ID: id, Status: stores.Running}, err
+	}
+	return run, nil
+}
+
+// start creates a run, and reports whether it is now at work here. A lazy run is
+// created by its own first commit, which comes before anyone can notice it.
+func (e *Engine) start(ctx context.Context, id string, r *Request, lazy bool) (bool, error) {
+	if e.isClosing() {
+		return false, ErrClosed
+	}
+	prog := e.Program()
+	row := stores.Run{ID: id, Root: id, Tenant: r.Tenant, Owner: r.Owner, Thread: r.Thread, Program: prog.Hash(), Keep: r.ID != "", Status: stores.Running}
+	for i, name := range [...]string{id, r.Tenant, r.Owner, r.Thread} {
+		if len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			what := [...]string{"id", "tenant", "owner", "thread"}[i]
+			return false, refuse(ErrInvalid, "a run's %s is text of at most %d bytes, without control characters", what, maxName)
+		}
+	}
+	if row.Keep {
+		row.Digest = digestOf(r)
+	}
+	spec, err := e.specify(prog, r, &row)
+	if err != nil {
+		// The app may have changed since this same request began its run.
+		if row.Keep && e.rejoin(ctx, r, &row) == nil {
+			return false, nil
+		}
+		return false, err
+	}
+	row.Nonce, row.Created = spec.Seed, e.clock.Now()
+	create := stores.Create{Run: row, Records: []stores.Record{{Key: journal.SpecKey, Value: journal.Marshal(spec)}}, Lease: e.takeSlots(1) == 1}
+	if !lazy || !create.Lease {
+		if _, err := e.commit(e.life, &stores.Commit{Now: row.Created, Create: []stores.Create{create}}, prog); err != nil {
+			if create.Lease {
+				e.giveSlots(1)
+			}
+			if errors.Is(err, stores.ErrExists) {
+				err = e.rejoin(ctx, r, &row)
+			}
+			return false, err
+		}
+	}
+	if !create.Lease {
+		e.nudge(id)
+		return false, nil
+	}
+	row.Token = 1
+	x := e.newExecution(row)
+	x.spec, x.prog, x.top, x.loaded = spec, prog, new(frame), true
+	if lazy {
+		x.mu.Lock()
+		x.create = &create
+		x.flushSoonLocked()
+		x.mu.Unlock()
+	}
+	e.launch(x)
+	return true, nil
+}
+
+const maxName = 400
+
+// specify checks a request, and gives what the run is to do.
+func (e *Engine) specify(prog *dsl.Program, r *Request, row *stores.Run) (*journal.Spec, error) {
+	c, err := Find(prog, r.Start)
+	if err != nil {
+		return nil, err
+	}
+	row.Start = c.Name
+	spec := &journal.Spec{Version: journal.Version, Seed: newID() + newID(), Meta: r.Meta}
+	if spec.Input, err = e.accept(c.Input, r.Input); err != nil {
+		code := codeInput
+		if errors.Is(err, dsl.ErrTooLarge) {
+			code = "limit.size"
+		}
+		return nil, &badInput{dsl.Errorf(code, "the input of %s: %s", c.Name, messageOf(err))}
+	}
+	if r.Values != nil {
+		if spec.Values, err = e.accept(dsl.Any, r.Values); err != nil {
+			return nil, refuse(ErrInvalid, "the run's values: %s", messageOf(err))
+		}
+	}
+	if r.Budget != nil {
+		spec.Budgets = []journal.Bound{{Run: row.ID, Owner: topOwner, Cap: int64(*r.Budget)}}
+	}
+	if !r.Deadline.IsZero() {
+		spec.Deadline = r.Deadline.UnixMicro()
+	}
+	return spec, nil
+}
+
+// badInput is both ErrInvalid and a coded error.
+type badInput struct{ err *dsl.Error }
+
+func (b *badInput) Error() string   { return b.err.Message + " (" + b.err.Code + ")" }
+func (b *badInput) Unwrap() []error { return []error{ErrInvalid, b.err} }
+
+// Find gives the component of a name, or the main one for an empty name.
+func Find(prog *dsl.Program, name string) (*dsl.Component, error) {
+	c := prog.Main
+	if name != "" {
+		c = prog.Component(name)
+	}
+	if c != nil {
+		return c, nil
+	}
+	var names []string
+	for _, c := range prog.Components() {
+		names = append(names, c.Name)
+	}
+	if len(names) == 0 {
+		return nil, refuse(ErrNotFound, "the app declares nothing to run; add a workflow, an agent or a tool")
+	}
+	return nil, refuse(ErrNotFound, "the app has no component named %s; it has %s", name, strings.Join(names, ", "))
+}
+
+// accept checks a value from outside against a type, and encodes it.
+func (e *Engine) accept(t *dsl.Type, input any) (string, error) {
+	v, err := valueOf(t, input, e.limits.ValueSize)
+	if err != nil {
+		return "", err
+	}
+	return dsl.EncodeLimit(v, e.limits.ValueSize)
+}
+
+// valueOf turns what a Go caller gave into a value of a type.
+func valueOf(t *dsl.Type, input any, limit int) (starlark.Value, error) {
+	switch v := input.(type) {
+	case nil:
+		fit, err := t.Conform(starlark.None)
+		if err != nil && t.Kind() == dsl.RecordKind { // all of its fields may have defaults
+			return t.FromJSON([]byte("{}"))
+		}
+		return fit, err
+	case string:
+		return t.Conform(starlark.String(v))
+	case starlark.Value:
+		return t.Conform(v)
+	}
+	text, err := jsonOf(input)
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > limit {
+		return nil, fmt.Errorf("%w: it takes %d bytes, and the limit is %d", dsl.ErrTooLarge, len(text), limit)
+	}
+	return t.FromJSON(text)
+}
+
+func jsonOf(input any) ([]byte, error) {
+	switch v := input.(type) {
+	case json.RawMessage:
+		return v, nil
+	case starlark.Value:
+		return dsl.Any.ToJSON(v)
+	}
+	return jsonv2.Marshal(input, jsonv2.Deterministic(true)) // a nil slice is an empty list
+}
+
+// digestOf stands for a request's input, however its JSON was spaced and ordered.
+func digestOf(r *Request) string {
+	text, _ := jsonOf(r.Input) // a value that is not JSON is refused later
+	d := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	d.UseNumber()
+	var v any
+	if d.Decode(&v) == nil {
+		text, _ = json.Marshal(v)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// rejoin accepts a request for an id that is taken only if it is the same request.
+func (e *Engine) rejoin(ctx context.Context, r *Request, want *stores.Run) error {
+	rows, err := e.session.Runs(ctx, stores.RunFilter{ID: want.ID})
+	if err != nil {
+		return err
+	}
+	if len(rows) == 0 {
+		return refuse(ErrConflict, "the id %s was just pruned; try again", want.ID)
+	}
+	row := rows[0]
+	switch {
+	case row.Status == stores.Pruned:
+		return refuse(ErrConflict, "the id %s belongs to a run that has ended and was pruned; it will not run twice", row.ID)
+	case row.Tenant != r.Tenant || row.Owner != r.Owner || row.Parent != "":
+		return refuse(ErrConflict, "the id %s is taken by another tenant's or owner's run; choose another", row.ID)
+	case r.Start != "" && r.Start != row.Start:
+		return refuse(ErrConflict, "the id %s is taken by a run of %s; choose another", row.ID, row.Start)
+	case r.Input != nil && row.Digest != want.Digest:
+		return refuse(ErrConflict, "the id %s is taken by a run with another input; choose another, or give no input to carry that run on", row.ID)
+	}
+	return nil
+}

@@ -1,0 +1,301 @@
+package interp
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/agrun/agrun/stores"
+)
+
+const (
+	// pollEvery backs up the store's notices, which may be lost.
+	pollEvery  = time.Second
+	pruneEvery = 10 * time.Minute
+)
+
+// Work takes any runnable run of the app, and prunes those past its retention,
+// until ctx ends or the engine is closed. Runs that it took go on until Close.
+func (e *Engine) Work(ctx context.Context) {
+	e.mu.Lock()
+	e.workers++
+	e.mu.Unlock()
+	defer func() {
+		e.mu.Lock()
+		e.workers--
+		e.mu.Unlock()
+		e.nudge("")
+	}()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go e.keepPruning(ctx)
+	for {
+		next, err := e.claim(ctx, "")
+		if err != nil && ctx.Err() == nil && !e.isClosing() {
+			e.log.Error("cannot look for work", "error", err)
+		}
+		if e.idle(ctx, e.work, next) != nil {
+			return
+		}
+	}
+}
+
+// idle waits for a nudge, for the time next, or for the next poll.
+func (e *Engine) idle(ctx context.Context, nudge chan struct{}, next time.Time) error {
+	if !next.IsZero() {
+		defer e.clock.At(next, func() { poke(nudge) })()
+	}
+	poll := time.NewTimer(pollEvery)
+	defer poll.Stop()
+	select {
+	case <-nudge:
+	case <-poll.C:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-e.closing:
+		return ErrClosed
+	}
+	return nil
+}
+
+func poke(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Engine) keepPruning(ctx context.Context) {
+	for {
+		if _, err := e.Prune(ctx, e.Program().App.Retention); err != nil && ctx.Err() == nil && !e.isClosing() {
+			e.log.Error("cannot prune", "error", err)
+		}
+		select {
+		case <-time.After(pruneEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// claim starts on runnable runs, of one root or of any, while there are slots. It
+// gives the time of the next timer.
+func (e *Engine) claim(ctx context.Context, root string) (time.Time, error) {
+	const atOnce = 32
+	for {
+		n := e.takeSlots(atOnce)
+		if n == 0 {
+			return time.Time{}, nil
+		}
+		// A claim that was cut off might leave leases that nobody knows of.
+		found, err := e.session.Claim(e.life, stores.Claim{Now: e.clock.Now(), Max: n, Root: root})
+		for _, row := range found.Runs {
+			e.launch(e.newExecution(row))
+		}
+		e.giveSlots(n - len(found.Runs))
+		if err != nil || len(found.Runs) < n || ctx.Err() != nil {
+			return found.Next, err
+		}
+	}
+}
+
+// takeSlots reserves up to n slots. Each must be launched on or given back.
+func (e *Engine) takeSlots(n int) int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.isClosing() {
+		return 0
+	}
+	n = max(min(n, e.slots-e.busy), 0)
+	e.busy += n
+	e.starved = e.starved || n == 0
+	e.wg.Add(n)
+	return n
+}
+
+func (e *Engine) giveSlots(n int) {
+	if n > 0 {
+		e.mu.Lock()
+		e.freeLocked(n)
+		e.mu.Unlock()
+		e.wg.Add(-n)
+	}
+}
+
+func (e *Engine) freeLocked(n int) {
+	if e.busy -= n; e.starved {
+		e.starved = false
+		e.nudgeLocked("")
+	}
+}
+
+// lendSlot frees x's slot while it only waits for children.
+func (x *execution) lendSlot() (takeBack func()) {
+	e := x.eng
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if x.lent++; x.lent == 1 {
+		e.freeLocked(1)
+	}
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if x.lent--; x.lent == 0 {
+			e.busy++
+		}
+	}
+}
+
+// launch runs x on a slot that the caller has taken.
+func (e *Engine) launch(x *execution) {
+	id, root := x.row.ID, x.row.Root
+	e.mu.Lock()
+	if old := e.active[id]; old != nil {
+		old.halt(&halted{stores.ErrFenced})
+	}
+	if e.active[id] = x; e.isClosing() {
+		x.stop()
+	}
+	e.mu.Unlock()
+	go func() {
+		defer e.wg.Done()
+		left, err := x.run()
+		if err != nil && !errors.Is(err, stores.ErrFenced) && !e.isClosing() {
+			e.trouble(root, err)
+			go e.giveBack(x.row)
+		}
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.active[id] == x {
+			delete(e.active, id)
+		}
+		e.freeLocked(1)
+		if left != nil && id == root && left.Status.Ended() {
+			for _, w := range e.watchers[root] {
+				w.ended = left
+				poke(w.nudge)
+			}
+			return
+		}
+		e.nudgeLocked(root)
+	}()
+}
+
+// giveBack frees the lease of a run that this worker could not go on with, and has
+// it tried again shortly.
+func (e *Engine) giveBack(row stores.Run) {
+	const later = 5 * time.Second
+	for seq := row.Seq + 1; ; {
+		now := e.clock.Now()
+		release := &stores.Release{Status: stores.Waiting, Wake: now.Add(later), Seen: math.MaxInt64}
+		out, err := e.session.Commit(e.life, &stores.Commit{Now: now, Update: &stores.Update{Run: row.ID, Token: row.Token, Seq: seq, Release: release}})
+		switch {
+		case err == nil && out.Status == stores.Running: // the answer to a commit that had gone through after all
+			seq++
+		case err == nil || errors.Is(err, stores.ErrFenced) || e.isClosing():
+			return
+		default:
+			time.Sleep(time.Second)
+		}
+	}
+}
+
+// renew keeps the leases alive. A worker that cannot stops its effects before they end.
+func (e *Engine) renew() {
+	doubt := errors.New("this worker could not renew its leases")
+	lapse := time.AfterFunc(e.lease*5/6, func() { e.haltAll(doubt) })
+	defer lapse.Stop()
+	for wait := e.lease / 4; ; {
+		select {
+		case <-time.After(wait):
+		case <-e.life.Done():
+			return
+		}
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(e.life, e.lease/4)
+		err := e.session.Renew(ctx)
+		cancel()
+		if errors.Is(err, stores.ErrFenced) {
+			e.haltAll(err)
+			e.nudge("")
+		} else if err != nil {
+			wait = e.lease / 20
+			continue
+		}
+		wait = e.lease / 4
+		lapse.Reset(e.lease*5/6 - time.Since(began))
+	}
+}
+
+// A watcher is a caller that waits on a root run. Its fields are guarded by the engine's mutex.
+type watcher struct {
+	nudge chan struct{}
+	ended *stores.Run
+	err   error
+}
+
+func (e *Engine) watch(root string) (*watcher, func()) {
+	w := &watcher{nudge: make(chan struct{}, 1)}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchers[root] = append(e.watchers[root], w)
+	return w, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		removeFrom(e.watchers, root, w)
+	}
+}
+
+// nudge says that a root's tree, or any if root is empty, may have work or news.
+func (e *Engine) nudge(root string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.nudgeLocked(root)
+}
+
+func (e *Engine) nudgeLocked(root string) {
+	poke(e.work)
+	if root != "" {
+		pokeAll(e.watchers[root])
+	} else if e.workers == 0 { // they do their own claiming
+		for _, watchers := range e.watchers {
+			pokeAll(watchers)
+		}
+	}
+}
+
+func pokeAll(watchers []*watcher) {
+	for _, w := range watchers {
+		poke(w.nudge)
+	}
+}
+
+// trouble tells those who wait on a run that the worker cannot go on with it for now.
+func (e *Engine) trouble(root string, err error) {
+	e.mu.Lock()
+	watchers := e.watchers[root]
+	for _, w := range watchers {
+		w.err = err
+	}
+	pokeAll(watchers)
+	e.mu.Unlock()
+	if len(watchers) == 0 {
+		e.log.Error("a run is held up", "run", root, "error", err)
+	}
+}
+
+func (e *Engine) notice(n stores.Notice) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch n.Kind {
+	case stores.NoticeMail:
+		if x := e.active[n.Run]; x != nil {
+			go x.checkMail()
+		}
+	case stores.NoticeSettled:
+		pokeAll(e.watchers[n.Root])
+	default:
+		e.nudgeLocked(n.Root)
+	}
+}
