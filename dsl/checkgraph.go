@@ -87,7 +87,9 @@ func (g *graphChecker) expect(k known, want *Type, pos syntax.Position, name, ve
 	}
 	got := series(wrong, "or")
 	advice := fmt.Sprintf("add a function that turns %s into %s, or change one of the types", got, want.phrase())
-	if got != k.t.phrase() {
+	if want.kind == ListKind && want.elem.kind == AnyKind {
+		advice = "add a function that returns a list"
+	} else if got != k.t.phrase() {
 		advice = fmt.Sprintf("handle %s in a switch first, or change one of the types", series(wrong, "and"))
 	}
 	if verb == "takes" {

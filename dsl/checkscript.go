@@ -111,7 +111,7 @@ func (c scriptChecker) attribute(dot *syntax.DotExpr) {
 	case RecordKind:
 		c.loader.report(dot.Dot, "%s", t.noField(name, known))
 	case OneOfKind:
-		c.loader.report(dot.Dot, "none of %s has a field %s%s", series(spelled(t.variants), "and"), name, spell.Hint(name, known))
+		c.loader.report(dot.Dot, "there is no field %s in %s%s", name, t.phrase(), spell.Hint(name, known))
 	default:
 		c.loader.report(dot.Dot, "%s", habits.Reword(fmt.Sprintf("%s has no .%s field or method%s", t.example().Type(), name, spell.Hint(name, known))))
 	}

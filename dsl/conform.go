@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agrun/agrun/dsl/internal/spell"
+	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
@@ -86,6 +87,9 @@ func (t *Type) conform(v starlark.Value, c conforming) (_ starlark.Value, change
 			return starlark.Bytes(data), true, nil
 		}
 	case DurationKind:
+		if d, ok := v.(startime.Duration); ok && d >= 0 {
+			return starlark.String(d.String()), true, nil
+		}
 		s, ok := v.(starlark.String)
 		if !ok {
 			return nil, false, invalid(`want a duration in quotes, like "30s", got %s`, describe(v))

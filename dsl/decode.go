@@ -178,12 +178,14 @@ func (d *decoder) record(t *Type, depth int) starlark.Value {
 func (d *decoder) recordType(header string) *Type {
 	h := decoder{rest: header}
 	name := h.text()
-	t := File
-	if d.program != nil && name != File.name {
-		t = d.program.records[name]
+	known := []*Type{File}
+	if d.program != nil {
+		known = d.program.records[name]
 	}
-	if t != nil && t.name == name && t.codecHeader() == header {
-		return t
+	for _, t := range known {
+		if t.codecHeader() == header {
+			return t
+		}
 	}
 	h.take(4)
 	var fields []Field
@@ -197,7 +199,7 @@ func (d *decoder) recordType(header string) *Type {
 	if h.damaged || name == "" || reservedTypeName(name) && name != File.name {
 		d.fail()
 	}
-	t = NewRecordType(name, fields...)
+	t := NewRecordType(name, fields...)
 	t.headerOnce.Do(func() { t.header = header })
 	return t
 }

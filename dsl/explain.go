@@ -25,7 +25,7 @@ func (p *Program) Explain(err error) (message string, trace []string) {
 			break
 		}
 		entry, first := frames[i].Pos.String()+" in "+frames[i].Name, i
-		for i+1 < len(frames) && frames[i+1] == frames[first] {
+		for i+1 < len(frames) && frames[i+1].Pos.String() == frames[first].Pos.String() {
 			i++
 		}
 		if i > first {
@@ -110,7 +110,7 @@ func (l *loader) reportFailure(err error) {
 	if errors.As(err, &placed) {
 		d = placed
 	}
-	for i := 1; i < min(len(frames), 4) && frames[i-1].Name != "<toplevel>" && frames[i] != frames[i-1]; i++ {
+	for i := 1; i < min(len(frames), 4) && frames[i-1].Name != "<toplevel>" && frames[i].Pos.String() != frames[i-1].Pos.String(); i++ {
 		d.Notes = append(d.Notes, fmt.Sprintf("%s was called at %s", frames[i-1].Name, l.program.startOfCall(frames[i].Pos)))
 	}
 	l.problems, l.failedAt = append(l.problems, d), d.Pos.String()

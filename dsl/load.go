@@ -67,7 +67,7 @@ func newLoader(fsys fs.FS, entry string, o Options) *loader {
 		fsys: fsys, dir: o.Dir, entry: entry, modules: o.Modules,
 		touched: map[string]bool{}, texts: map[string]string{}, sources: map[string]*source{},
 		env: map[string]string{}, secrets: map[string]bool{},
-		componentsByName: map[string]*Component{}, nodes: map[string]*Node{}, records: map[string]*Type{},
+		componentsByName: map[string]*Component{}, nodes: map[string]*Node{}, records: map[string][]*Type{},
 		declared: map[declarationKey]declaration{}, declarations: map[string][]any{},
 		budgetsByKey: map[string]*Budget{}, literals: map[literal]bool{}, remembered: map[string]bool{},
 	}
@@ -97,8 +97,8 @@ func newLoader(fsys fs.FS, entry string, o Options) *loader {
 // addRecords makes a module's record type known, and those of its fields.
 func (p *Program) addRecords(t *Type) {
 	t.find(func(t *Type) bool {
-		if t.kind == RecordKind && p.records[t.name] == nil {
-			p.records[t.name] = t
+		if t.kind == RecordKind && !slices.Contains(p.records[t.name], t) {
+			p.records[t.name] = append(p.records[t.name], t)
 			for _, f := range t.fields {
 				p.addRecords(f.Type)
 			}

@@ -43,7 +43,7 @@ type Program struct {
 	components       []*Component
 	componentsByName map[string]*Component
 	nodes            map[string]*Node
-	records          map[string]*Type
+	records          map[string][]*Type // a script's own first; a module may have one of the same name
 	declared         map[declarationKey]declaration
 	declarations     map[string][]any
 	budgets          []*Budget
@@ -105,8 +105,13 @@ func (p *Program) Component(name string) *Component { return p.componentsByName[
 // Node returns the node with the given ID, or nil.
 func (p *Program) Node(id string) *Node { return p.nodes[id] }
 
-// RecordType returns the record type with the given name, or nil.
-func (p *Program) RecordType(name string) *Type { return p.records[name] }
+// RecordType returns the record type with the given name, or nil. A script's own comes before a module's.
+func (p *Program) RecordType(name string) *Type {
+	if types := p.records[name]; len(types) > 0 {
+		return types[0]
+	}
+	return nil
+}
 
 // Declared returns what was given to [Call.Declare] under a kind and a name, or nil.
 func (p *Program) Declared(kind, name string) any {

@@ -112,10 +112,7 @@ func declareRecord(c *Call) (starlark.Value, error) {
 	if err := c.Declare("record", t.name, t); err != nil {
 		return nil, err
 	}
-	if p.records[t.name] != nil {
-		return nil, fmt.Errorf("record: %s is the name of a built-in type\ngive this record another name", t.name)
-	}
-	p.records[t.name] = t
+	p.records[t.name] = slices.Insert(p.records[t.name], 0, t)
 	return t, nil
 }
 

@@ -21,7 +21,7 @@ func ForName(name string) string {
 	case "requests", "httpx", "urllib":
 		return "use http.get(url) and http.post(url, json = ...)"
 	case "datetime":
-		return "use time.now() and time.parse(text)"
+		return "use time.now() and time.parse_time(text)"
 	case "hashlib", "hmac":
 		return "use hash.sha256(text) and hash.hmac(key, text)"
 	case "map", "filter":
