@@ -47,6 +47,8 @@ type Limits struct {
 	Steps     uint64 // Starlark steps in one function; the default is 100 million
 }
 
+const defaultValueSize = 32 << 20
+
 // An Engine runs one app on one store. Its methods are safe for concurrent use.
 type Engine struct {
 	session  stores.Session
@@ -85,7 +87,7 @@ func Open(ctx context.Context, store stores.Store, prog *dsl.Program, o Options)
 	e := &Engine{
 		clock: cmp.Or[Clock](o.Clock, systemClock{}), crash: o.Crash, log: cmp.Or(o.Log, slog.Default()), stateDir: o.StateDir,
 		slots: cmp.Or(o.Slots, 256), lease: cmp.Or(o.Lease, 30*time.Second), grace: cmp.Or(o.Grace, 25*time.Second),
-		limits: Limits{ValueSize: cmp.Or(o.Limits.ValueSize, 32<<20), Steps: cmp.Or(o.Limits.Steps, 100_000_000)},
+		limits: Limits{ValueSize: cmp.Or(o.Limits.ValueSize, defaultValueSize), Steps: cmp.Or(o.Limits.Steps, 100_000_000)},
 		work:   make(chan struct{}, 1), closing: make(chan struct{}),
 		active: map[string]*execution{}, watchers: map[string][]*watcher{},
 	}

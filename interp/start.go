@@ -144,11 +144,7 @@ func (e *Engine) specify(prog *dsl.Program, r *Request, row *stores.Run) (*journ
 	row.Start = c.Name
 	spec := &journal.Spec{Version: journal.Version, Seed: newID() + newID(), Meta: r.Meta}
 	if spec.Input, err = e.accept(c.Input, r.Input); err != nil {
-		code := codeInput
-		if errors.Is(err, dsl.ErrTooLarge) {
-			code = "limit.size"
-		}
-		return nil, &badInput{dsl.Errorf(code, "the input of %s: %s", c.Name, messageOf(err))}
+		return nil, refuseInput(c, err)
 	}
 	if r.Values != nil {
 		if spec.Values, err = e.accept(dsl.Any, r.Values); err != nil {
@@ -162,6 +158,22 @@ func (e *Engine) specify(prog *dsl.Program, r *Request, row *stores.Run) (*journ
 		spec.Deadline = r.Deadline.UnixMicro()
 	}
 	return spec, nil
+}
+
+// CheckInput gives the error that a Request with this input would get, if any.
+func CheckInput(c *dsl.Component, input any) error {
+	if _, err := valueOf(c.Input, input, defaultValueSize); err != nil {
+		return refuseInput(c, err)
+	}
+	return nil
+}
+
+func refuseInput(c *dsl.Component, err error) error {
+	code := codeInput
+	if errors.Is(err, dsl.ErrTooLarge) {
+		code = "limit.size"
+	}
+	return &badInput{dsl.Errorf(code, "the input of %s: %s", c.Name, messageOf(err))}
 }
 
 // badInput is both ErrInvalid and a coded error.

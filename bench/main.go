@@ -1,0 +1,82 @@
+// Command bench runs agrun and its peers in turn, and prints medians and ratios.
+//
+// It is a module of its own, so that the peers stay out of agrun's go.mod.
+//
+//	go run . [-rounds N] [-large] [SUITE...]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// A suite measures one part of the product, and prints its tables as Markdown.
+type suite struct {
+	name string
+	run  func(*bench)
+}
+
+func suites() []suite {
+	return []suite{}
+}
+
+// A bench is what every suite is given.
+type bench struct {
+	rounds int    // how often each side runs; the median is reported
+	large  bool   // whether to run the slow, large sizes too
+	tmp    string // removed at the end
+	binary string
+}
+
+func main() {
+	log.SetFlags(0)
+	b := new(bench)
+	flag.IntVar(&b.rounds, "rounds", 5, "how often each side runs")
+	flag.BoolVar(&b.large, "large", false, "run the slow, large sizes too")
+	flag.Parse()
+	b.tmp = must(os.MkdirTemp("", "agrun-bench-"))
+	defer os.RemoveAll(b.tmp) //nolint:errcheck // only scratch files
+	all := suites()
+	for _, name := range flag.Args() {
+		if !slices.ContainsFunc(all, func(s suite) bool { return s.name == name }) {
+			log.Panicf("there is no suite named %s", name)
+		}
+	}
+	for _, s := range all {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), s.name) {
+			fmt.Printf("\n## %s\n", s.name)
+			s.run(b)
+		}
+	}
+}
+
+// dir makes an empty directory.
+func (b *bench) dir() string { return must(os.MkdirTemp(b.tmp, "")) }
+
+// agrun builds the command once, and gives its path.
+func (b *bench) agrun() string {
+	if b.binary == "" {
+		b.binary = filepath.Join(b.tmp, "agrun")
+		build := exec.Command("go", "build", "-o", b.binary, "./cmd/agrun")
+		build.Dir, build.Env, build.Stderr = "..", append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		check(build.Run())
+	}
+	return b.binary
+}
+
+// A measurement that went wrong is worth nothing, so any error ends the run.
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib"
+	"github.com/agrun/agrun/stores"
+	"github.com/agrun/agrun/stores/bolt"
+)
+
+const defaultApp = "app.star"
+
+// appArg is the app that a command's optional argument names.
+func appArg(args []string) string {
+	if len(args) == 0 {
+		return defaultApp
+	}
+	return args[0]
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// An app is a loaded program and, once opened, its store and engine.
+type app struct {
+	cli     *cli
+	path    string // as the user would type it
+	program *dsl.Program
+	store   stores.Store
+	engine  *interp.Engine
+}
+
+// load reads the app at path: a file, or a folder that holds app.star.
+func (c *cli) load(path string) (*app, error) {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		path = filepath.Join(path, defaultApp)
+		_, err = os.Stat(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, usagef("there is no app at %s\n    name its .star file, or run this in its folder", path)
+	}
+	dir, absErr := filepath.Abs(filepath.Dir(path))
+	if err = cmp.Or(err, absErr); err != nil {
+		return nil, usagef("%w", err)
+	}
+	program, err := interp.Load(os.DirFS(dir), filepath.Base(path), dsl.Options{
+		Modules: stdlib.All(), Dir: dir, Print: func(line string) { c.note("%s", line) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &app{cli: c, path: path, program: program}, nil
+}
+
+// state is where the app's runs are kept.
+func (a *app) state() string {
+	return cmp.Or(a.cli.state, os.Getenv("AGRUN_STATE"), filepath.Join(filepath.Dir(a.path), ".agrun"))
+}
+
+// open loads the app at path and opens an engine on its state. Call close when done.
+func (c *cli) open(ctx context.Context, path string, o interp.Options) (*app, error) {
+	a, err := c.load(path)
+	if err != nil {
+		return nil, err
+	}
+	return a, a.open(ctx, o)
+}
+
+func (a *app) open(ctx context.Context, o interp.Options) error {
+	hooks, err := testHooks(&o)
+	if err != nil {
+		return err
+	}
+	if o.StateDir, err = a.openStore(hooks); err != nil {
+		return err
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.NewTextHandler(a.cli.stderr, nil))
+	}
+	if a.engine, err = interp.Open(ctx, a.store, a.program, o); err != nil {
+		return errors.Join(err, a.store.Close())
+	}
+	return nil
+}
+
+// openStore gives the directory that modules may keep their own files in.
+func (a *app) openStore(o bolt.Options) (dir string, err error) {
+	state := a.state()
+	if scheme, _, isURL := strings.Cut(state, "://"); isURL {
+		return "", usagef("the state must be a directory; %s:// is not supported", scheme)
+	}
+	if dir, err = filepath.Abs(state); err != nil {
+		return "", err
+	}
+	a.store, err = bolt.Open(state, o)
+	return dir, err
+}
+
+// close lets effects in flight finish, unless the user interrupts again.
+func (a *app) close() {
+	if err := errors.Join(a.engine.Close(a.cli.abort), a.store.Close()); err != nil {
+		a.cli.note("%v", err)
+	}
+}
+
+// command spells an agrun command for this app and state, ready to paste into a shell.
+func (a *app) command(words ...string) string {
+	if a.path != defaultApp {
+		words = append(words, "--app", a.path)
+	}
+	if a.cli.state != "" {
+		words = append(words, "--state", a.cli.state)
+	}
+	line := "agrun"
+	for _, w := range words {
+		line += " " + shellQuote(w)
+	}
+	return line
+}
+
+func shellQuote(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=@+"
+	if word != "" && strings.Trim(word, plain) == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

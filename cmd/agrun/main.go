@@ -1,0 +1,92 @@
+// Command agrun runs agent workflows that are written in Starlark.
+//
+// It handles flags, the terminal and signals. All else goes through the API that
+// an embedding service uses.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+// A cli is one invocation: its streams, and the flags that all commands have.
+type cli struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	state          string
+	json           bool
+	// abort ends at the second interrupt. A command's own context ends at the first.
+	abort context.Context
+}
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:     "agrun APP.star [TEXT]",
+		Short:   "Run agent workflows that survive crashes, deploys and waiting",
+		Example: "  agrun app.star \"a question\"\n  agrun app.star --input '{\"order_id\": \"A1\"}' --id order-A1\n  agrun runs list",
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+	}
+	root.PersistentFlags().StringVar(&c.state, "state", "", "where runs are kept (default $AGRUN_STATE, else .agrun beside the app)")
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
+	root.AddCommand(
+		c.runCommand(),
+		c.checkCommand(),
+		c.runsCommand(),
+		c.ragCommand(),
+		c.workerCommand(),
+	)
+	return root
+}
+
+func execute(args []string) int {
+	ctx, abort, stop := interrupts()
+	defer stop()
+	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, abort: abort}
+	root := c.rootCommand()
+	if _, _, unknown := root.Find(args); unknown != nil && slices.ContainsFunc(args, namesApp) {
+		args = append([]string{"run"}, args...)
+	}
+	root.SetArgs(args)
+	began := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !began {
+		err = usagef("%v\nsee: %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath())
+	}
+	status := exitStatus(ctx, err)
+	if exit, ok := errors.AsType[*exitError](err); err != nil && (!ok || exit.err != nil) {
+		_, _ = fmt.Fprintln(c.stderr, printable(err.Error()))
+	}
+	return status
+}
+
+func namesApp(arg string) bool {
+	return strings.HasSuffix(strings.ToLower(arg), ".star") || exists(arg+"/"+defaultApp)
+}
+
+// interrupts gives one context that ends at the first SIGINT or SIGTERM, and one
+// that ends at the second.
+func interrupts() (first, second context.Context, stop func()) {
+	first, endFirst := context.WithCancel(context.Background())
+	second, endSecond := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		endFirst()
+		<-signals
+		endSecond()
+	}()
+	return first, second, func() { signal.Stop(signals) }
+}

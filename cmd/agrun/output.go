@@ -1,0 +1,53 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// note writes a line to stderr.
+func (c *cli) note(format string, args ...any) {
+	_, _ = fmt.Fprintln(c.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// printJSON writes a value to stdout: indented on a terminal, and elsewhere on one line.
+func (c *cli) printJSON(v any) error {
+	e := json.NewEncoder(c.stdout)
+	e.SetEscapeHTML(false)
+	if isTerminal(c.stdout) {
+		e.SetIndent("", "  ")
+	}
+	return e.Encode(v)
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) //nolint:gosec // a descriptor fits
+}
+
+// printable keeps text from outside from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\r' {
+			return -1
+		}
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// brief shortens text to one line of at most size characters.
+func brief(text string, size int) string {
+	runes := []rune(printable(strings.Join(strings.Fields(text[:min(len(text), 8*size)]), " ")))
+	if len(runes) > size {
+		return string(runes[:size-1]) + "…"
+	}
+	return string(runes)
+}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stores"
+)
+
+func (c *cli) runCommand() *cobra.Command {
+	var req interp.Request
+	var input string
+	cmd := &cobra.Command{
+		Use:   "run [APP] [TEXT]",
+		Short: "Run the app's main workflow; `agrun app.star` is the same",
+		Args:  cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 && !namesApp(args[0]) && !exists(args[0]) && exists(defaultApp) {
+				args = []string{defaultApp, args[0]}
+			}
+			a, err := c.load(appArg(args))
+			if err != nil {
+				return err
+			}
+			if req.Input, err = a.input(&req, input, args[min(len(args), 1):]); err != nil {
+				return err
+			}
+			return a.run(cmd.Context(), req)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&input, "input", "", "the input as `JSON`, @FILE, or - for stdin")
+	flags.StringVar(&req.Start, "start", "", "run the component of this `NAME`")
+	flags.StringVar(&req.ID, "id", "", "name the run; the same `KEY` again carries it on, or prints its result")
+	flags.StringVar(&req.Thread, "thread", "", "the `ID` of the conversation that the run belongs to")
+	flags.StringVar(&req.Tenant, "tenant", "", "the `NAME` of the tenant that the run belongs to")
+	return cmd
+}
+
+// input gives the value to start with. It is checked here, before any state is
+// made, unless an id may name a run that began on other code.
+func (a *app) input(req *interp.Request, flag string, text []string) (input any, err error) {
+	component, err := interp.Find(a.program, req.Start)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case flag != "" && len(text) > 0:
+		return nil, usagef("give the input once: as TEXT or with --input")
+	case flag != "":
+		input, err = a.cli.readJSON("--input", flag)
+	case len(text) > 0:
+		input = fromText(component.Input, text[0])
+	}
+	if err != nil || req.ID != "" && exists(a.state()) {
+		return input, err
+	}
+	err = interp.CheckInput(component, input)
+	if err != nil && input == nil {
+		if a.cli.interactive() {
+			return a.cli.ask(component.Name, component.Input)
+		}
+		return nil, usagef("%s needs an input (input.invalid)\n    give it as text, or like this: --input %s", component.Name, shellQuote(example(component.Input)))
+	}
+	return input, err
+}
+
+// fromText reads TEXT as a string where the input can be one, as the one required
+// field of a record where that is a string, and otherwise as JSON.
+func fromText(t *dsl.Type, text string) any {
+	quoted, _ := json.Marshal(text)
+	if _, err := t.FromJSON(quoted); err == nil {
+		return text
+	}
+	if _, err := t.FromJSON([]byte(text)); err != nil && !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		for _, f := range t.Fields() {
+			one, _ := json.Marshal(map[string]string{f.JSON: text})
+			if _, err := t.FromJSON(one); err == nil && f.Default == nil {
+				return json.RawMessage(one)
+			}
+		}
+		return text // to be refused, with what was wanted
+	}
+	return json.RawMessage(text)
+}
+
+// maxInput is read of a file before it is refused; the engine's own limit is no higher.
+const maxInput = 32 << 20
+
+// readJSON reads a flag's value: JSON, @FILE, or - for stdin.
+func (c *cli) readJSON(flag, value string) (json.RawMessage, error) {
+	var r io.Reader = strings.NewReader(value)
+	if name, isFile := strings.CutPrefix(value, "@"); value == "-" {
+		r = c.stdin
+	} else if isFile {
+		f, err := os.Open(name) //nolint:gosec // the user named it
+		if err != nil {
+			return nil, usagef("%s: %w", flag, err)
+		}
+		defer f.Close() //nolint:errcheck // only read
+		r = f
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator)), maxInput+1))
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return nil, usagef("%s is not UTF-8 text; save it as UTF-8 (input.invalid)", flag)
+	case err != nil:
+		return nil, usagef("%s: %w", flag, err)
+	case len(text) > maxInput:
+		return nil, usagef("%s is larger than %d MiB (limit.size)", flag, maxInput>>20)
+	}
+	return text, nil
+}
+
+func (a *app) run(ctx context.Context, req interp.Request) error {
+	if err := a.open(ctx, interp.Options{}); err != nil {
+		return err
+	}
+	defer a.close()
+	return a.follow(ctx, func() (*interp.Run, error) {
+		run, err := a.engine.Run(ctx, req)
+		if errors.Is(err, interp.ErrConflict) {
+			err = &exitError{exitUsage, err}
+		}
+		return run, err
+	})
+}
+
+// carryOn works on a run as far as it goes, and prints as `run` does.
+func (a *app) carryOn(ctx context.Context, id string) error {
+	return a.follow(ctx, a.waiter(ctx, id))
+}
+
+func (a *app) waiter(ctx context.Context, id string) func() (*interp.Run, error) {
+	return func() (*interp.Run, error) {
+		run, err := a.engine.Wait(ctx, id)
+		if err != nil && !errors.Is(err, interp.ErrNotFound) && !errors.Is(err, interp.ErrInvalid) {
+			run = &interp.Run{ID: id, Status: stores.Running}
+		}
+		return run, err
+	}
+}
+
+// follow shows a run's progress while wait works on it, asks its pauses where
+// there is a person to ask, and reports how it ended.
+func (a *app) follow(ctx context.Context, wait func() (*interp.Run, error)) error {
+	for {
+		view := a.cli.progressView()
+		stop := a.engine.Observe("", view.show)
+		run, err := wait()
+		if ctx.Err() != nil && run != nil && err != nil {
+			view.show(interp.Event{Type: interp.Progress, Text: "stopping once the requests in flight have finished; interrupt again to stop now"})
+			_ = a.engine.Close(a.cli.abort) // the store's own Close reports the same trouble
+		}
+		stop()
+		view.close()
+		if err != nil {
+			return a.reportStopped(ctx, run, err)
+		}
+		if len(run.Pauses) == 0 || !a.cli.interactive() {
+			a.mentionOthers(ctx, run.RootID)
+			return a.report(run)
+		}
+		if answered, err := a.askPause(ctx, run.Pauses[0]); err != nil {
+			return err
+		} else if !answered {
+			return a.report(run)
+		}
+		wait = a.waiter(ctx, run.ID)
+	}
+}
+
+// mentionOthers tells of runs that have work to do and that this command leaves alone.
+func (a *app) mentionOthers(ctx context.Context, own string) {
+	const most = 3
+	others, _ := a.engine.List(ctx, stores.RunFilter{RootsOnly: true, Statuses: []stores.Status{stores.Running}, Limit: most}) // only a courtesy
+	others = slices.DeleteFunc(others, func(r *interp.Run) bool { return r.ID == own })
+	if len(others) == 1 {
+		a.cli.note("run %s is also unfinished; if no worker has it, carry it on with: %s", others[0].ID, a.command("runs", "resume", others[0].ID))
+	} else if len(others) > 1 {
+		a.cli.note("other runs are unfinished; see them with: %s", a.command("runs", "list", "--status", "running"))
+	}
+}

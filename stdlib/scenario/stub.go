@@ -1,0 +1,195 @@
+package scenario
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// stubs is a scenario's HTTP server, at $STUB_URL from the first stub on.
+type stubs struct {
+	mu        sync.Mutex
+	replies   []*reply
+	calls     []call
+	unstubbed []string
+	started   bool
+}
+
+type route struct{ method, pattern string }
+
+func (r route) matches(method, urlPath string) bool {
+	ok, _ := path.Match(r.pattern, urlPath) // a bad pattern matches nothing, which is reported
+	return (ok || r.pattern == "*") && (r.method == "*" || strings.EqualFold(r.method, method))
+}
+
+type reply struct {
+	route
+	status     int
+	header     http.Header
+	body       string
+	times      int // left; negative for any number
+	delay      time.Duration
+	hang, drop bool
+	echo       bool
+}
+
+type call struct {
+	Method  string            `json:"method"`
+	Path    string            `json:"path"`
+	Query   string            `json:"query"`
+	Headers map[string]string `json:"headers"`
+	Body    string            `json:"body"`
+	JSON    json.RawMessage   `json:"json,omitempty"`
+}
+
+func setUpStubs(env *testscript.Env) { env.Values[(*stubs)(nil)] = new(stubs) }
+
+func stubsOf(ts *testscript.TestScript) *stubs { return ts.Value((*stubs)(nil)).(*stubs) }
+
+// stub answers a route. Replies with -times are used first, in order; of the
+// others, the last one that matches.
+func stub(ts *testscript.TestScript, neg bool, args []string) {
+	r := &reply{header: http.Header{}}
+	args = parse(ts, args, func(f *flag.FlagSet) {
+		f.IntVar(&r.status, "status", http.StatusOK, "")
+		f.IntVar(&r.times, "times", -1, "")
+		f.DurationVar(&r.delay, "delay", 0, "")
+		f.BoolVar(&r.hang, "hang", false, "")
+		f.BoolVar(&r.drop, "drop", false, "")
+		f.BoolVar(&r.echo, "echo", false, "")
+		f.Func("header", "", func(line string) error {
+			name, value, _ := strings.Cut(line, ":")
+			r.header.Add(name, strings.TrimSpace(value))
+			return nil
+		})
+	})
+	if neg || len(args) < 2 || len(args) > 3 {
+		ts.Fatalf("usage: stub [-status N] [-header 'NAME: VALUE'] [-times N] [-delay D] [-hang|-drop|-echo] METHOD PATH [BODY|@FILE]")
+	}
+	r.route, r.body = route{args[0], args[1]}, append(args, "")[2]
+	if file, ok := strings.CutPrefix(r.body, "@"); ok {
+		r.body = ts.ReadFile(file)
+	}
+	s := stubsOf(ts)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.replies = append(s.replies, r)
+	if !s.started {
+		s.started = true
+		s.start(ts)
+	}
+}
+
+func (s *stubs) start(ts *testscript.TestScript) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	server := &http.Server{Handler: s, ReadHeaderTimeout: patience}
+	go server.Serve(l) //nolint:errcheck // it ends when it is closed
+	ts.Setenv("STUB_URL", "http://"+l.Addr().String())
+	ts.Defer(func() {
+		_ = server.Close()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		problems := s.unstubbed
+		for _, r := range s.replies {
+			if r.times > 0 {
+				problems = append(problems, fmt.Sprintf("the stub for %s %s has %d unused replies", r.method, r.pattern, r.times))
+			}
+		}
+		failAtEnd(ts, problems)
+	})
+}
+
+func (s *stubs) take(c call) *reply {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls = append(s.calls, c)
+	for _, r := range s.replies {
+		if r.times > 0 && r.matches(c.Method, c.Path) {
+			r.times--
+			return r
+		}
+	}
+	for _, r := range slices.Backward(s.replies) {
+		if r.times < 0 && r.matches(c.Method, c.Path) {
+			return r
+		}
+	}
+	s.unstubbed = append(s.unstubbed, "nothing stubs "+c.Method+" "+c.Path)
+	return &reply{status: http.StatusNotFound, body: "no stub for this route"}
+}
+
+func (s *stubs) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return
+	}
+	c := call{Method: req.Method, Path: req.URL.Path, Query: req.URL.RawQuery, Headers: map[string]string{}, Body: string(body)}
+	for name := range req.Header {
+		c.Headers[name] = req.Header.Get(name)
+	}
+	if json.Valid(body) {
+		c.JSON = body
+	}
+	r := s.take(c)
+	wait := r.delay
+	if r.hang {
+		wait = time.Hour
+	}
+	select {
+	case <-time.After(wait):
+	case <-req.Context().Done():
+	}
+	if r.drop {
+		panic(http.ErrAbortHandler)
+	}
+	for name, values := range r.header {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(r.status)
+	if r.echo {
+		_ = json.NewEncoder(w).Encode(c) // the caller may be gone
+		return
+	}
+	_, _ = io.WriteString(w, r.body)
+}
+
+// calls prints the requests to a route as a JSON array, and checks how many there were.
+func calls(ts *testscript.TestScript, neg bool, args []string) {
+	var wait bool
+	args = parse(ts, args, func(f *flag.FlagSet) { f.BoolVar(&wait, "wait", false, "") })
+	if neg || len(args) < 2 || len(args) > 3 || wait && len(args) < 3 {
+		ts.Fatalf("usage: calls [-wait] METHOD PATH [COUNT]")
+	}
+	s, r := stubsOf(ts), route{args[0], args[1]}
+	matching := func() []call {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return slices.DeleteFunc(append([]call{}, s.calls...), func(c call) bool { return !r.matches(c.Method, c.Path) })
+	}
+	want := -1
+	if len(args) == 3 {
+		var err error
+		want, err = strconv.Atoi(args[2])
+		ts.Check(err)
+	}
+	if wait {
+		eventually(func() bool { return len(matching()) >= want })
+	}
+	got := matching()
+	ts.Check(json.NewEncoder(ts.Stdout()).Encode(got))
+	if want >= 0 && (len(got) < want || len(got) > want && !wait) {
+		ts.Fatalf("%s %s was called %d times, want %d", r.method, r.pattern, len(got), want)
+	}
+}

@@ -1,0 +1,21 @@
+// Package stdlib lists the modules that the agrun command has. A service that
+// embeds the engine may import just those that it needs, and links no others.
+package stdlib
+
+import (
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/stdlib/agent"
+	"github.com/agrun/agrun/stdlib/http"
+	"github.com/agrun/agrun/stdlib/llm"
+	"github.com/agrun/agrun/stdlib/rag"
+)
+
+// All gives every standard module.
+func All() []dsl.Module {
+	return []dsl.Module{
+		http.Module(),
+		rag.Module(),
+		llm.Module(),
+		agent.Module(),
+	}
+}
