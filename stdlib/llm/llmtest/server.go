@@ -141,7 +141,7 @@ func (s *Server) answer(d dialect, r *Request, h http.Header) Turn {
 	case s.options.Models != nil && !slices.Contains(s.options.Models, r.Model):
 		return Turn{Status: http.StatusNotFound, ErrorCode: "model_not_found", Text: fmt.Sprintf("The model `%s` does not exist", r.Model)}
 	}
-	if t, ok := s.next(); ok {
+	if t, ok := s.next(r); ok {
 		return t
 	}
 	if s.options.Respond != nil {
@@ -149,17 +149,20 @@ func (s *Server) answer(d dialect, r *Request, h http.Header) Turn {
 			return t
 		}
 	}
-	r.Rejected = "no turn is scripted for this request"
+	r.Rejected = fmt.Sprintf("no turn is scripted for this request, whose last message is %.200q", r.Messages[len(r.Messages)-1].Text)
 	return Turn{Status: http.StatusBadRequest, Text: r.Rejected}
 }
 
-func (s *Server) next() (t Turn, ok bool) {
+func (s *Server) next(r *Request) (Turn, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ok = len(s.script) > 0; ok {
-		t, s.script = s.script[0], s.script[1:]
+	for i, t := range s.script {
+		if strings.Contains(r.System, t.When) || strings.Contains(r.Messages[len(r.Messages)-1].Text, t.When) {
+			s.script = slices.Delete(s.script, i, i+1)
+			return t, true
+		}
 	}
-	return t, ok
+	return Turn{}, false
 }
 
 // record logs r, and gives t its ids and usage.

@@ -7,6 +7,10 @@ import (
 
 // A Turn is the server's answer to one request.
 type Turn struct {
+	// When, if set, keeps a scripted turn for a request whose system prompt or last
+	// message contains it, so that concurrent requests can be told apart.
+	When string
+
 	Text      string
 	Calls     []Call
 	Reasoning string // sent in the API's own signed form, and expected back unchanged
@@ -70,7 +74,7 @@ const (
 type Request struct {
 	API       API             `json:"api"`
 	Model     string          `json:"model"`
-	Key       string          `json:"-"`
+	Key       string          `json:"key"`
 	System    string          `json:"system"`
 	Messages  []Message       `json:"messages"`
 	Tools     []Tool          `json:"tools"`
