@@ -18,7 +18,7 @@ func TestEvaluate(t *testing.T) {
 	}
 	// Thirty passages of one document take up one rank.
 	found := map[string][]string{"a": append(slices.Repeat([]string{"c.jsonl#z"}, 30), "c.jsonl#x"), "b": {"guide.md#one", "guide.md#two"}}
-	s, err := Evaluate(questions, judgements, func(q string, k int) ([]string, error) { return found[q][:min(k, len(found[q]))], nil })
+	s, err := Evaluate(judgements.Judged(questions), judgements, func(q string, k int) ([]string, error) { return found[q][:min(k, len(found[q]))], nil })
 	first := (2 / math.Log2(3)) / (2 + 1/math.Log2(3))
 	if err != nil || s.Queries != 2 || math.Abs(s.NDCG-(first+1)/2) > 1e-12 || s.Recall != 0.75 || s.MRR != 0.75 {
 		t.Errorf("got %+v, %v", s, err)

@@ -1,7 +1,6 @@
 package beir
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -25,8 +24,21 @@ type Scores struct {
 	P95     float64 `json:"p95_ms"`
 }
 
+// Judged returns the questions that have a relevant document.
+func (j Judgements) Judged(questions []Question) []Question {
+	return slices.DeleteFunc(slices.Clone(questions), func(q Question) bool { return len(j.ideal(q)) == 0 })
+}
+
+// ideal returns the grades of a question's relevant documents, best first.
+func (j Judgements) ideal(q Question) []float64 {
+	grades := slices.DeleteFunc(slices.Sorted(maps.Values(j[q.ID])), func(grade float64) bool { return grade <= 0 })
+	slices.Reverse(grades)
+	return grades
+}
+
 // Evaluate asks search for the sources of each question's k best passages. A
-// document ranks where its best passage does.
+// document ranks where its best passage does. There must be a question, and all
+// must be Judged.
 func Evaluate(questions []Question, judgements Judgements, search func(question string, k int) ([]string, error)) (Scores, error) {
 	var s Scores
 	var times []float64
@@ -37,12 +49,7 @@ func Evaluate(questions []Question, judgements Judgements, search func(question 
 		}
 	}
 	for _, q := range questions {
-		grades := judgements[q.ID]
-		ideal := slices.DeleteFunc(slices.Sorted(maps.Values(grades)), func(grade float64) bool { return grade <= 0 })
-		if len(ideal) == 0 {
-			continue
-		}
-		slices.Reverse(ideal)
+		grades, ideal := judgements[q.ID], judgements.ideal(q)
 		began := time.Now()
 		ranked, err := rank(judged, func(k int) ([]string, error) { return search(q.Text, k) })
 		if err != nil {
@@ -63,9 +70,6 @@ func Evaluate(questions []Question, judgements Judgements, search func(question 
 		s.NDCG += dcg(gains) / dcg(ideal)
 		s.Recall += float64(found) / float64(len(ideal))
 		s.Queries++
-	}
-	if s.Queries == 0 {
-		return Scores{}, errors.New("no query has a relevant document; the first column of the judgements must hold the queries' _id")
 	}
 	n := float64(s.Queries)
 	slices.Sort(times)

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"time"
 )
@@ -14,8 +15,10 @@ import (
 // The kernel queues a report before the write returns, so no call can miss a
 // change that came before it.
 type Monitor struct {
+	fsys  fs.FS
 	dir   string
 	rules Rules
+	made  time.Time
 
 	listing *Listing
 	root    os.FileInfo
@@ -41,8 +44,11 @@ const (
 	smallFolder = 2000
 )
 
-// NewMonitor returns a Monitor that has not yet looked at the folder.
-func NewMonitor(dir string, rules Rules) *Monitor { return &Monitor{dir: dir, rules: rules} }
+// NewMonitor returns a Monitor that has not yet looked at the folder, which is
+// in fsys, or if that is nil in the operating system.
+func NewMonitor(fsys fs.FS, dir string, rules Rules) *Monitor {
+	return &Monitor{fsys: fsys, dir: dir, rules: rules, made: time.Now(), unwatchable: fsys != nil}
+}
 
 // Listing returns what the folder holds now. It is the same pointer as last time
 // only if nothing has changed. With force, it always scans.
@@ -64,10 +70,14 @@ func (m *Monitor) Listing(ctx context.Context, force bool) (*Listing, error) {
 		m.watch.fired()
 	}
 	again := m.listing != nil
-	m.root, _ = os.Stat(m.dir) // Scan explains a failure.
 	began := time.Now()
 	var err error
-	m.listing, err = Scan(ctx, m.dir, m.rules, visit)
+	if m.fsys != nil {
+		m.listing, err = scanFS(ctx, m.fsys, m.dir, m.rules, m.made)
+	} else {
+		m.root, _ = os.Stat(m.dir) // Scan explains a failure.
+		m.listing, err = Scan(ctx, m.dir, m.rules, visit)
+	}
 	m.scanned, m.cost = began, time.Since(began)
 	if again {
 		m.spent += m.cost

@@ -110,9 +110,14 @@ func readIgnore(dir, prefix, subpath string) (patterns, error) {
 		return nil, nil
 	}
 	data, err := os.ReadFile(name)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
+	return parseIgnore(data, prefix, subpath)
+}
+
+func parseIgnore(data []byte, prefix, subpath string) (patterns, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
 	}

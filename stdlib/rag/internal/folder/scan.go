@@ -34,10 +34,14 @@ type Problem struct {
 	Cause string `json:"cause"`
 }
 
+func (p Problem) String() string { return "cannot read " + p.Path + ": " + p.Cause }
+
 // A Listing is what a folder held when it was scanned.
 type Listing struct {
 	// Root is the folder's absolute path, with its links resolved.
 	Root string
+	// fsys, if not nil, is the file system that Root is a path in.
+	fsys fs.FS
 	// Files is sorted by Path.
 	Files    []File
 	Problems []Problem
@@ -72,7 +76,11 @@ func Scan(ctx context.Context, dir string, rules Rules, visit func(dir string)) 
 		return nil, fmt.Errorf("the folder %s cannot be read: %s", dir, Cause(err))
 	}
 	s.followLinks()
-	if err := ctx.Err(); err != nil {
+	return s.finish()
+}
+
+func (s *scanner) finish() (*Listing, error) {
+	if err := s.ctx.Err(); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(s.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })

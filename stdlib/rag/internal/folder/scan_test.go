@@ -90,7 +90,7 @@ func TestScan(t *testing.T) {
 
 func TestAWatchedFolderMissesNoChange(t *testing.T) {
 	root := tree(t, map[string]string{"v1/a.md": "", "v2/b.md": "", "kb": "->v1"})
-	m := NewMonitor(filepath.Join(root, "kb"), Rules{})
+	m := NewMonitor(nil, filepath.Join(root, "kb"), Rules{})
 	defer m.Close()
 	m.spent = 2 * watchCost
 	list := func(err error) *Listing {

@@ -3,6 +3,7 @@ package folder
 import (
 	"io/fs"
 	"os"
+	"path"
 	"time"
 )
 
@@ -27,7 +28,10 @@ func (s Stamp) Settled(now time.Time) bool {
 
 // Open opens a listed file. It fails if a link put in the file's place since the
 // scan would lead out of the folder.
-func (l *Listing) Open(file File) (*os.File, error) {
+func (l *Listing) Open(file File) (fs.File, error) {
+	if l.fsys != nil {
+		return l.fsys.Open(path.Join(l.Root, file.Target))
+	}
 	root, err := os.OpenRoot(l.Root)
 	if err != nil {
 		return nil, err

@@ -37,12 +37,17 @@ func (ix *Index) load() {
 	name := filepath.Join(ix.opts.Dir, manifestName)
 	data, _ := os.ReadFile(name)
 	for {
-		settings, files, err := decodeManifest(data, open)
+		settings, folder, files, err := decodeManifest(data, open)
 		if err != nil || settings != ix.settings {
 			ix.publish(nil)
 			return
 		}
 		loaded := newSnapshot(files)
+		if loaded.foreign = folder != ix.opts.Folder; loaded.foreign {
+			for i := range files {
+				files[i].settled = false
+			}
+		}
 		lost := map[*segment]bool{}
 		for _, p := range loaded.parts {
 			if p.data == nil && p.open(ix.opts.Dir) != nil {
@@ -98,7 +103,7 @@ func (ix *Index) lock(ctx context.Context, wait time.Duration, progress func(Pro
 // commit makes s the index on disk. Its segments have been synced.
 func (ix *Index) commit(s *snapshot) error {
 	name := filepath.Join(ix.opts.Dir, manifestName)
-	_, err := writeSynced(name+".new", bytes.NewReader(encodeManifest(ix.settings, s)))
+	_, err := writeSynced(name+".new", bytes.NewReader(encodeManifest(ix.settings, ix.opts.Folder, s)))
 	if err != nil {
 		return err
 	}

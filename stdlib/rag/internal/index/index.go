@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -30,7 +31,9 @@ const (
 
 // Options say what to index and where.
 type Options struct {
+	// Folder is a path in FS, or if that is nil in the operating system.
 	Folder string
+	FS     fs.FS
 	// Dir holds the index. If it is empty, the index is kept in memory.
 	Dir       string
 	Rules     folder.Rules
@@ -94,7 +97,7 @@ func New(opts Options) *Index {
 		opts:     opts,
 		settings: fmt.Sprintf("language=%s chunk_size=%d", opts.Language.Name, opts.ChunkSize),
 		turn:     make(chan struct{}, 1),
-		monitor:  folder.NewMonitor(opts.Folder, opts.Rules),
+		monitor:  folder.NewMonitor(opts.FS, opts.Folder, opts.Rules),
 	}
 	ix.analyzers.New = func() any { return analysis.New(opts.Language) }
 	ix.scratch.New = func() any { return new(scratch) }
@@ -174,7 +177,7 @@ func (ix *Index) takeTurn(ctx context.Context, thorough bool) (bool, error) {
 	for {
 		if began := ix.building.Load(); !thorough && began != 0 && time.Since(time.Unix(0, began)) > patience {
 			ix.mu.RLock()
-			usable := ix.current != nil
+			usable := ix.current.canStandIn()
 			ix.mu.RUnlock()
 			if usable {
 				return false, nil

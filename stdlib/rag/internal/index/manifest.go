@@ -15,7 +15,7 @@ var errManifest = errors.New("the manifest is damaged or of another version")
 
 // encodeManifest writes varints and counted strings. A search from a cold start
 // reads the manifest whole, and JSON would take ten times as long.
-func encodeManifest(settings string, s *snapshot) []byte {
+func encodeManifest(settings, folder string, s *snapshot) []byte {
 	out := append(make([]byte, 0, 256+100*len(s.files)), magic...)
 	number := func(values ...int64) {
 		for _, v := range values {
@@ -28,7 +28,7 @@ func encodeManifest(settings string, s *snapshot) []byte {
 			out = append(out, v...)
 		}
 	}
-	text(settings)
+	text(settings, folder)
 	number(int64(len(s.parts)))
 	position := map[*segment]int64{}
 	for i, p := range s.parts {
@@ -53,13 +53,13 @@ func encodeManifest(settings string, s *snapshot) []byte {
 
 // decodeManifest returns entries whose segments are not open yet, or are those
 // of the same name in open.
-func decodeManifest(data []byte, open map[string]*segment) (settings string, files []entry, err error) {
+func decodeManifest(data []byte, open map[string]*segment) (settings, folder string, files []entry, err error) {
 	end := len(data) - crc32.Size
 	if end < len(magic) || string(data[:len(magic)]) != magic || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return "", nil, errManifest
+		return "", "", nil, errManifest
 	}
 	d := decoder{data: data[len(magic):end], shared: string(data[len(magic):end])}
-	settings = d.text()
+	settings, folder = d.text(), d.text()
 	segments := make([]*segment, d.count())
 	for i := range segments {
 		seg := &segment{name: strings.Clone(d.text()), size: d.number(), checksum: uint32(d.number()), count: uint32(d.number())}
@@ -76,15 +76,15 @@ func decodeManifest(data []byte, open map[string]*segment) (settings string, fil
 		for range d.count() {
 			at := d.number()
 			if at < 0 || at >= int64(len(segments)) {
-				return "", nil, errManifest
+				return "", "", nil, errManifest
 			}
 			e.spans = append(e.spans, &span{segments[at], uint32(d.number()), uint32(d.number()), d.number(), d.number()})
 		}
 	}
 	if d.failed {
-		return "", nil, errManifest
+		return "", "", nil, errManifest
 	}
-	return settings, files, nil
+	return settings, folder, files, nil
 }
 
 type decoder struct {

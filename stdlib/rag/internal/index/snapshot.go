@@ -38,9 +38,17 @@ type snapshot struct {
 	// held are the segments to keep open, which may be more than parts use.
 	held map[string]*segment
 
+	// foreign is set if the index was made from a folder at another path. Files
+	// with the same content need not be indexed again, but the rest may be
+	// someone else's.
+	foreign bool
+
 	chunks int
 	terms  int64
 }
+
+// canStandIn reports whether s, which may be nil, may answer during an update.
+func (s *snapshot) canStandIn() bool { return s != nil && !s.foreign }
 
 // A part is a segment as one snapshot sees it.
 type part struct {
@@ -100,7 +108,7 @@ func (p *part) owner(chunk uint32) owner {
 
 // matches reports whether s, which may be nil, is an index of exactly these files.
 func (s *snapshot) matches(listing *folder.Listing) bool {
-	return s != nil && slices.EqualFunc(s.files, listing.Files, func(e entry, f folder.File) bool {
+	return s.canStandIn() && slices.EqualFunc(s.files, listing.Files, func(e entry, f folder.File) bool {
 		return e.path == f.Path && e.current(f)
 	})
 }
@@ -118,7 +126,7 @@ func (s *snapshot) only(listing *folder.Listing) *snapshot {
 		return s
 	}
 	masked := newSnapshot(files)
-	masked.held = s.held
+	masked.held, masked.foreign = s.held, s.foreign
 	return masked
 }
 
@@ -137,9 +145,11 @@ func (s *snapshot) verified() *snapshot {
 }
 
 func (s *snapshot) without(damaged map[*segment]bool) *snapshot {
-	return newSnapshot(slices.DeleteFunc(slices.Clone(s.files), func(e entry) bool {
+	rest := newSnapshot(slices.DeleteFunc(slices.Clone(s.files), func(e entry) bool {
 		return slices.ContainsFunc(e.spans, func(sp *span) bool { return damaged[sp.segment] })
 	}))
+	rest.foreign = s.foreign
+	return rest
 }
 
 // closeExcept closes the segments that next does not hold. Either may be nil.

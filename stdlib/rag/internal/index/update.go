@@ -28,7 +28,7 @@ func (ix *Index) update(ctx context.Context, listing *folder.Listing, thorough b
 	}
 	if dir != "" {
 		wait := patience
-		if thorough || ix.current == nil {
+		if thorough || !ix.current.canStandIn() {
 			wait = -1
 		} else if ix.gaveUp {
 			wait = 0
@@ -65,7 +65,7 @@ func (ix *Index) update(ctx context.Context, listing *folder.Listing, thorough b
 	}
 	b := builder{ix: ix, dir: dir, listing: listing, progress: progress}
 	next, err := b.build(ctx, old)
-	if err == nil && dir != "" && (ix.current == nil || !slices.EqualFunc(old, next.files, sameEntry)) {
+	if err == nil && dir != "" && (!ix.current.canStandIn() || !slices.EqualFunc(old, next.files, sameEntry)) {
 		if err = ix.commit(next); err != nil {
 			// The manifest may be in place, so its segments must stay.
 			next.closeExcept(ix.current)
@@ -166,24 +166,20 @@ func (b *builder) read(ctx context.Context, file folder.File, old entry) entry {
 	src := &source{ctx: ctx, advance: b.advance, left: file.Stamp.Size}
 	defer func() { b.advance(src.left) }()
 
+	if old.digest != "" && old.stamp.Size == file.Stamp.Size && old.digest == b.digest(file) {
+		// A checkout or a copy gives every file a new stamp.
+		old.stamp, old.settled = e.stamp, e.settled
+		return old
+	}
 	f, err := b.listing.Open(file)
 	if err != nil {
 		src.err = err
 	} else {
 		defer f.Close() //nolint:errcheck // It was only read.
 		sum := sha256.New()
-		digest := func() string { return string(sum.Sum(nil)[:16]) }
-		if old.digest != "" && old.stamp.Size == file.Stamp.Size {
-			// A checkout or a copy gives every file a new stamp.
-			if _, err := io.Copy(sum, io.NewSectionReader(f, 0, file.Stamp.Size+1)); err == nil && digest() == old.digest {
-				old.stamp, old.settled = e.stamp, e.settled
-				return old
-			}
-			sum.Reset()
-		}
 		src.reader = io.TeeReader(f, sum)
 		e.spans, err = b.chunk(ctx, file, src)
-		e.digest = digest()
+		e.digest = string(sum.Sum(nil)[:digestSize])
 	}
 
 	if src.err != nil || errors.Is(err, document.ErrTemporary) {
@@ -204,6 +200,22 @@ func (b *builder) read(ctx context.Context, file folder.File, old entry) entry {
 		b.report.Changed++
 	}
 	return e
+}
+
+const digestSize = 16
+
+// digest hashes a file's content. It is empty if that cannot be read.
+func (b *builder) digest(file folder.File) string {
+	f, err := b.listing.Open(file)
+	if err != nil {
+		return ""
+	}
+	defer f.Close() //nolint:errcheck // It was only read.
+	sum := sha256.New()
+	if _, err := io.Copy(sum, f); err != nil {
+		return ""
+	}
+	return string(sum.Sum(nil)[:digestSize])
 }
 
 // chunk hands a file's chunks to the writer as they are read, so that a large
