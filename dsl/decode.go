@@ -227,6 +227,7 @@ func (d *decoder) secret(depth int) *Secret {
 		if part.form > lastForm || depth > maxNesting {
 			d.fail()
 		} else if part.form > namedForm {
+			d.byte() // its tag
 			part.inner = d.secret(depth + 1)
 			s.depth = max(s.depth, part.inner.depth+1)
 		}
