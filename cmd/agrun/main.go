@@ -41,6 +41,7 @@ func (c *cli) rootCommand() *cobra.Command {
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.AddCommand(
 		c.runCommand(),
+		c.chatCommand(),
 		c.checkCommand(),
 		c.runsCommand(),
 		c.ragCommand(),
