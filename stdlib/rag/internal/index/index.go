@@ -82,6 +82,7 @@ type Index struct {
 	synced  *folder.Listing // the listing that current is known to match
 	report  Report          // as of synced
 	gaveUp  bool            // on waiting for the process that has the lock
+	intact  map[string]bool // the segments checked in this turn
 	closed  bool
 
 	// building is when the update under way began, in Unix nanoseconds, or 0.
@@ -96,6 +97,7 @@ func New(opts Options) *Index {
 	ix := &Index{
 		opts:     opts,
 		settings: fmt.Sprintf("language=%s chunk_size=%d", opts.Language.Name, opts.ChunkSize),
+		intact:   map[string]bool{},
 		turn:     make(chan struct{}, 1),
 		monitor:  folder.NewMonitor(opts.FS, opts.Folder, opts.Rules),
 	}
@@ -145,8 +147,8 @@ func (ix *Index) refresh(ctx context.Context, thorough bool, progress func(Progr
 	if !ix.current.matches(listing) && ix.report.Unsaved == nil {
 		ix.load()
 	}
-	if thorough && ix.current != nil {
-		ix.publish(ix.current.verified())
+	if clear(ix.intact); thorough && ix.current != nil {
+		ix.publish(ix.current.verified(ix.intact))
 	}
 	if !ix.current.matches(listing) {
 		ix.building.Store(time.Now().UnixNano())

@@ -131,10 +131,14 @@ func (s *snapshot) only(listing *folder.Listing) *snapshot {
 }
 
 // verified returns s without the files that have a chunk in a damaged segment.
-func (s *snapshot) verified() *snapshot {
+// It reads only the segments that intact does not know, and adds them to it.
+func (s *snapshot) verified(intact map[string]bool) *snapshot {
 	damaged := map[*segment]bool{}
 	for _, p := range s.parts {
-		if !p.intact() {
+		if _, known := intact[p.name]; !known {
+			intact[p.name] = p.intact()
+		}
+		if !intact[p.name] {
 			damaged[p.segment] = true
 		}
 	}

@@ -52,7 +52,7 @@ func (ix *Index) update(ctx context.Context, listing *folder.Listing, thorough b
 				}
 			}
 			if ix.load(); thorough && ix.current != nil {
-				ix.publish(ix.current.verified())
+				ix.publish(ix.current.verified(ix.intact))
 			}
 		}
 	}
