@@ -44,7 +44,8 @@ type Builtin struct {
 	Doc, Example string
 	// Attribute makes Fn run on access, with no call, as for run.id.
 	Attribute bool
-	// Value, if not nil, makes the name a constant.
+	// Value, if not nil, makes the name a constant. A record type or a component
+	// given here is part of the program; such a component must have no Flows.
 	Value starlark.Value
 	// Returns, if not nil, is the type of every result. It serves static checks only.
 	Returns *Type

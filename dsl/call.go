@@ -195,8 +195,11 @@ func (c *Call) Type(name string) (*Type, error) {
 
 // Flow returns a new copy of an argument that is a flow, or nil if it is absent.
 func (c *Call) Flow(name string) (*Node, error) {
-	n, err := c.sharedFlow(name)
-	return n.clone(), err
+	if c.Value(name) == nil {
+		return nil, nil
+	}
+	b := flowBuilder{pos: c.Pos(), copies: true}
+	return b.build(c.Value(name), c.argument(name))
 }
 
 // Func returns an argument that can be called, or nil if it is absent. While

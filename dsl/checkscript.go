@@ -89,14 +89,25 @@ func (c scriptChecker) attribute(dot *syntax.DotExpr) {
 			c.loader.report(dot.Dot, "%s", v.noMember(name))
 		}
 		return
-	case componentValue:
-		if _, err := v.Attr(name); err != nil {
-			c.loader.report(dot.Dot, "%v%s", err, spell.Hint(name, v.AttrNames()))
+	case *Record:
+	case starlark.HasAttrs:
+		// An empty global may be a setting that is off, which a test guards.
+		if attr, err := v.Attr(name); attr == nil && v.Truth() {
+			if err == nil {
+				err = fmt.Errorf("%s has no .%s field or method", v.Type(), name)
+			}
+			c.loader.report(dot.Dot, "%s", habits.Reword(err.Error()+spell.Hint(name, v.AttrNames())))
+		} else if changesContainer(name) {
+			c.change(dot.X, dot.Dot)
 		}
 		return
 	}
-	if changesContainer(name) {
-		c.change(dot.X, dot.Dot)
+	if call, ok := dot.X.(*syntax.CallExpr); ok {
+		if b := builtinOf(c.constant(call.Fn)); b != nil && b.Returns == nil {
+			if methods := mapped(b.Methods, (*Builtin).shortName); !slices.Contains(methods, name) && spell.Nearest(name, methods) != "" {
+				c.loader.report(dot.Dot, "%s has no .%s field or method%s", b.shortName(), name, spell.Hint(name, methods))
+			}
+		}
 	}
 	t := c.typeOf(dot.X)
 	var known []string
@@ -221,8 +232,23 @@ func arguments(call *syntax.CallExpr) (args starlark.Tuple, kwargs []starlark.Tu
 	return args, kwargs, complete
 }
 
+// callee is constant, with the methods of a module's object that a global holds.
+func (c scriptChecker) callee(x syntax.Expr) starlark.Value {
+	if v := c.constant(x); v != nil {
+		return v
+	}
+	if dot, ok := x.(*syntax.DotExpr); ok {
+		if object, ok := c.constant(dot.X).(starlark.HasAttrs); ok {
+			if method, _ := object.Attr(dot.Name.Name); builtinOf(method) != nil {
+				return method
+			}
+		}
+	}
+	return nil
+}
+
 func (c scriptChecker) call(call *syntax.CallExpr) {
-	callee := c.constant(call.Fn)
+	callee := c.callee(call.Fn)
 	if callee == nil {
 		return
 	}

@@ -143,7 +143,9 @@ func (c *Call) AddComponent(comp *Component) (*Component, error) {
 		return nil, fmt.Errorf("%s: %w", c.builtin.Name, err)
 	}
 	p := l.program
-	if first := p.componentsByName[comp.Name]; first != nil {
+	if first := p.componentsByName[comp.Name]; first != nil && !first.Pos.IsValid() {
+		return nil, fmt.Errorf("the name %q is taken by a built-in %s\ngive this one another name", comp.Name, first.Kind)
+	} else if first != nil {
 		return nil, fmt.Errorf("the name %q is taken by the %s at %s\ngive one of them another name, or declare it once and use it in both places", comp.Name, first.Kind, first.Pos)
 	}
 	comp.Pos = c.Pos()

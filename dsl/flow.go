@@ -40,8 +40,8 @@ func (f flowValue) name() string {
 // NewFlow returns the nodes of a flow: a function, a component, what step or
 // switch returned, or a list of those.
 func NewFlow(v starlark.Value) (*Node, error) {
-	n, err := new(flowBuilder).build(v, nil, 0)
-	return n.clone(), err
+	b := flowBuilder{copies: true}
+	return b.build(v, nil)
 }
 
 // sharedFlow is [Call.Flow] without the copy.
@@ -55,22 +55,24 @@ func (c *Call) sharedFlow(name string) (*Node, error) {
 // flowOf builds a flow from part of an argument. The source may be nil.
 func (c *Call) flowOf(v starlark.Value, source syntax.Expr) (*Node, error) {
 	b := flowBuilder{pos: c.Pos()}
-	return b.build(v, source, 0)
+	return b.build(v, source)
 }
 
 type flowBuilder struct {
-	pos  syntax.Position // for nodes that are not written out in the source
-	size int
+	pos    syntax.Position // for nodes that are not written out in the source
+	copies bool            // the result shares no node with a flow value
+	items  []*Node
+	size   int
 }
 
-func (b *flowBuilder) build(v starlark.Value, source syntax.Expr, depth int) (*Node, error) {
-	seq := &Node{Kind: SeqNode, Pos: b.position(source), Input: Any, Output: Any}
-	if err := b.splice(seq, v, source, depth); err != nil {
+func (b *flowBuilder) build(v starlark.Value, source syntax.Expr) (*Node, error) {
+	if err := b.splice(v, source, 0); err != nil {
 		return nil, err
 	}
-	if len(seq.Items) == 1 {
-		return seq.Items[0], nil
+	if len(b.items) == 1 {
+		return b.items[0], nil
 	}
+	seq := &Node{Kind: SeqNode, Pos: b.position(source), Input: Any, Output: Any, Items: b.items}
 	return seq, seq.measure()
 }
 
@@ -81,27 +83,39 @@ func (b *flowBuilder) position(source syntax.Expr) syntax.Position {
 	return syntax.Start(source)
 }
 
-func (b *flowBuilder) splice(seq *Node, v starlark.Value, source syntax.Expr, depth int) error {
-	if b.size++; b.size > maxNodes {
+func (b *flowBuilder) splice(v starlark.Value, source syntax.Expr, depth int) error {
+	f, isFlow := v.(flowValue)
+	if b.size++; isFlow {
+		b.size += f.node.size
+	}
+	_, isList := v.(*starlark.List)
+	_, isTuple := v.(starlark.Tuple)
+	switch {
+	case b.size > maxNodes:
 		return errTooManyNodes
-	}
-	switch v.(type) {
-	case *starlark.List, starlark.Tuple:
-	default:
-		n, err := newLeaf(v, b.position(source))
-		seq.Items = append(seq.Items, n)
-		return err
-	}
-	if depth > maxFlowDepth {
+	case depth > maxFlowDepth:
 		return errFlowTooDeep
+	case isFlow && f.node.Pos.IsValid() && b.copies:
+		b.items = append(b.items, f.node.clone())
+		return nil
+	case isFlow && f.node.Pos.IsValid():
+		b.items = append(b.items, f.node)
+		return nil
+	case !isList && !isTuple:
+		n, err := newLeaf(v, b.position(source))
+		b.items = append(b.items, n)
+		return err
 	}
 	items := oneOrMany(v)
 	written, _ := source.(*syntax.ListExpr)
+	if written == nil || len(written.List) != len(items) {
+		written, source = nil, &syntax.Ident{NamePos: b.position(source)}
+	}
 	for i, item := range items {
-		if written != nil && len(written.List) == len(items) {
+		if written != nil {
 			source = written.List[i]
 		}
-		if err := b.splice(seq, item, source, depth+1); err != nil {
+		if err := b.splice(item, source, depth+1); err != nil {
 			return err
 		}
 	}
@@ -109,9 +123,6 @@ func (b *flowBuilder) splice(seq *Node, v starlark.Value, source syntax.Expr, de
 }
 
 func newLeaf(v starlark.Value, pos syntax.Position) (*Node, error) {
-	if f, ok := v.(flowValue); ok && f.node.Pos.IsValid() {
-		return f.node, nil
-	}
 	n := &Node{Pos: pos, Input: Any, Output: Any}
 	hint := "a flow is a list of functions, components, and nodes such as step(...) or switch(...)"
 	switch v := v.(type) {

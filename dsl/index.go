@@ -26,6 +26,9 @@ func (l *loader) index(comp *Component) error {
 		if l.nodes += flow.size + 1; l.nodes > maxNodes {
 			return errTooManyNodes
 		}
+		if len(l.program.nodes) == 0 {
+			l.program.nodes = make(map[string]*Node, flow.size+1)
+		}
 		x.node(flow, true)
 	}
 	return nil

@@ -37,7 +37,6 @@ func Load(fsys fs.FS, file string, o Options) (*Program, error) {
 		o.LookupEnv = os.LookupEnv
 	}
 	l.program.environment = &environment{lookup: o.LookupEnv}
-	l.readDotenv()
 	if o.Touched != nil {
 		defer func() { o.Touched(l.program.Files()) }()
 	}
@@ -79,6 +78,8 @@ func newLoader(fsys fs.FS, entry string, o Options) *loader {
 		for _, b := range m.Builtins {
 			if t, ok := b.Value.(*Type); ok {
 				p.addRecords(t)
+			} else if c, ok := AsComponent(b.Value); ok && p.componentsByName[c.Name] == nil {
+				p.components, p.componentsByName[c.Name] = append(p.components, c), c
 			}
 		}
 	}
@@ -122,6 +123,9 @@ func (l *loader) load() (p *Program, err error) {
 			p, err = nil, l.problems
 		}
 	}()
+	if !l.restoring {
+		l.readDotenv()
+	}
 	_, err = l.run(l.program.entry)
 	if err != nil && !errors.Is(err, errReported) {
 		l.report(syntax.Position{}, "%v", err)
@@ -130,10 +134,11 @@ func (l *loader) load() (p *Program, err error) {
 		l.complete()
 	}
 	before := len(l.problems)
-	l.checkScripts(l.checkGraph())
-	if l.restoring {
+	if inputs := l.checkGraph(); l.restoring {
 		// A stored program passed the checks of its day, and its runs must go on.
 		l.problems = l.problems[:before]
+	} else {
+		l.checkScripts(inputs)
 	}
 	if len(l.problems) == 0 {
 		l.freeze()
@@ -212,7 +217,7 @@ func (l *loader) complete() {
 	}
 	rank := func(c *Component) int { return slices.Index([]string{"agent", "workflow", "orchestrator"}, c.Kind) }
 	for _, c := range p.components {
-		if p.Main == nil || rank(c) >= rank(p.Main) {
+		if p.Main == nil || !p.Main.Pos.IsValid() || rank(c) >= rank(p.Main) {
 			p.Main = c
 		}
 	}

@@ -153,9 +153,6 @@ func (n *Node) eachSlot(f func(**Node)) {
 
 // clone copies the tree under n, in one allocation for its nodes.
 func (n *Node) clone() *Node {
-	if n == nil {
-		return nil
-	}
 	nodes := make([]Node, 0, n.size+1)
 	var copyInto func(**Node)
 	copyInto = func(slot **Node) {

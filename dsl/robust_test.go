@@ -117,6 +117,24 @@ func TestDotenvErrorShowsNoValue(t *testing.T) {
 	}
 }
 
+func TestDotenvAsPeopleWriteIt(t *testing.T) {
+	p := load(t, "", ".env", "\ufeff# keys\r\n\r\nexport A = pa$$W0RD \r\nB='x # y' # note\r\nC=\"one\r\ntwo\"\r\nE=\r\nD=${B}!")
+	for name, want := range map[string]string{"A": "pa$$W0RD", "B": "x # y", "C": "one\ntwo", "D": "x # y!", "E": ""} {
+		got, _ := p.LookupSecret(name)
+		equal(t, got, want)
+	}
+	random, pieces := rand.New(rand.NewPCG(6, 6)), []string{"A", "=", "\n", " ", "#", `"`, "'", `\`, "${", "}", "export ", "é"}
+	for range 3000 {
+		var text strings.Builder
+		for range random.IntN(8) {
+			text.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		if _, err := tryLoad("", ".env", text.String()); err != nil && !strings.HasPrefix(err.Error(), ".env:") {
+			t.Fatalf("%q: %v", text.String(), err)
+		}
+	}
+}
+
 func TestExplain(t *testing.T) {
 	p := load(t, `
 CACHE = {}

@@ -61,17 +61,27 @@ func (l *loader) readDotenv() {
 		l.report(syntax.Position{}, "%v", err)
 		return
 	}
-	// The library takes a last line without a newline as a value with no name.
-	if p.environment.dotenv, err = godotenv.Unmarshal(text + "\n"); err == nil {
+	if p.environment.dotenv, err = parseDotenv(text); err == nil {
 		return
 	}
 	// The library's error quotes the file, which holds secrets. Find the line instead.
 	lines := strings.Split(text, "\n")
 	bad := slices.IndexFunc(lines, func(line string) bool {
-		_, err := godotenv.Unmarshal(line + "\n")
+		_, err := parseDotenv(line)
 		return err != nil
 	})
 	l.report(syntax.MakePosition(&name, int32(max(bad, 0)+1), 1), "this line is not a setting\nwrite NAME=value, close every quote, and start a comment with #")
+}
+
+// parseDotenv expands ${NAME} but not $NAME, which is more often part of a password.
+func parseDotenv(text string) (map[string]string, error) {
+	const dollar = "\x00" // which no text file has
+	// The library would take a last line without a newline for a value with no name.
+	values, err := godotenv.Unmarshal(strings.NewReplacer("${", "${", "$", dollar).Replace(text) + "\n")
+	for name, value := range values {
+		values[name] = strings.ReplaceAll(value, dollar, "$")
+	}
+	return values, err
 }
 
 func checkVariable(c *Call) (string, error) {

@@ -5,6 +5,7 @@ package stdlib
 import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/stdlib/agent"
+	"github.com/agrun/agrun/stdlib/helpers"
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
 	"github.com/agrun/agrun/stdlib/rag"
@@ -13,6 +14,7 @@ import (
 // All gives every standard module.
 func All() []dsl.Module {
 	return []dsl.Module{
+		helpers.Module(),
 		http.Module(),
 		rag.Module(),
 		llm.Module(),
