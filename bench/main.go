@@ -22,7 +22,9 @@ type suite struct {
 }
 
 func suites() []suite {
-	return []suite{}
+	return []suite{
+		{"rag", ragSuite},
+	}
 }
 
 // A bench is what every suite is given.
