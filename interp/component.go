@@ -18,10 +18,11 @@ func (x *execution) component(s *scope, f *frame, c *dsl.Component, in string) (
 	if in, err = x.conform(c.Input, in, codeInput, c.Name); err != nil {
 		return "", err
 	}
-	if len(f.path) > maxAddress {
+	if len(f.path) > maxAddress || s.calls > maxCalls && s.run.maxDepth == 0 {
 		return "", faultf("limit.depth", "components are nested too deeply at %s; does it call itself without end?", c.Name)
 	}
 	inner := *s
+	inner.calls++
 	if s, inner.ledger = &inner, ""; c.Kind != "workflow" {
 		inner.ledger = c.Kind + ":" + c.Name
 	}
@@ -47,8 +48,12 @@ func (x *execution) component(s *scope, f *frame, c *dsl.Component, in string) (
 	return x.conform(c.Output, out, codeOutput, c.Name)
 }
 
-// maxAddress keeps an address within a store's limit on keys.
-const maxAddress = 15000
+const (
+	// maxCalls is how deeply components may nest where no max_depth says otherwise.
+	maxCalls = 128
+	// maxAddress keeps an address within a store's limit on keys.
+	maxAddress = 15000
+)
 
 // A runScope is one run as scripts see it: the root, a placed child, or a child
 // workflow that runs under its parent's lease.

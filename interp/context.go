@@ -84,7 +84,7 @@ func (c *Context) withFailedEffects(err error) error {
 		if f.entry.State != journal.Failed {
 			break
 		}
-		fault = withRedo(withRedo(fault, f.path), f.entry.Fault.Redo...)
+		fault = withRedo(withRedo(fault, f.entry.Fault.Redo...), f.path)
 	}
 	return fault
 }

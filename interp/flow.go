@@ -17,6 +17,7 @@ type scope struct {
 	memory  *frame // the branch that run.result writes to
 	step    string // the id of the innermost node
 	ledger  string // the key that run.charge defaults to, inside a component
+	calls   int    // how many components it is inside
 	retry   int
 	budgets []journal.Bound
 	guard   *guard

@@ -46,7 +46,7 @@ func (e *Engine) History(ctx context.Context, id string) ([]*Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &stepTree{byPath: map[string]*Step{}, top: new(Step), epochs: map[string]int{}}
+	t := &stepTree{byPath: map[string]*Step{}, top: new(Step), epochs: map[string]int{}, placed: map[string]string{}, undone: map[string]int64{}}
 	if t.spec, err = e.spec(ctx, row.ID); err != nil {
 		return nil, err
 	}
@@ -59,6 +59,11 @@ func (e *Engine) History(ctx context.Context, id string) ([]*Step, error) {
 			if child := t.add(&events[i]); child != "" {
 				queue = append(queue, child)
 			}
+		}
+	}
+	for path, at := range t.undone { // a child's steps are read after the parent undid them
+		if s := t.byPath[path]; s != nil && s.Status == "finished" && !s.Ended.After(timeOf(at)) {
+			s.Status = "undone"
 		}
 	}
 	t.top.finish()
@@ -97,6 +102,8 @@ type stepTree struct {
 	spec   *journal.Spec
 	byPath map[string]*Step
 	epochs map[string]int
+	placed map[string]string // children's ids
+	undone map[string]int64  // when
 	top    *Step
 }
 
@@ -121,6 +128,9 @@ func (t *stepTree) at(path string) *Step {
 		if visit, _, nested := strings.Cut(strings.TrimPrefix(rest, "/"), "/"); parent.Kind == "loop" && nested {
 			s.Branch = visit
 		}
+		if at := parentPath(path); t.byPath[at] == nil {
+			s.RunID = t.placed[at]
+		}
 		parent.Steps, t.byPath[path] = append(parent.Steps, s), s
 	}
 	return s
@@ -137,8 +147,11 @@ func (t *stepTree) add(ev *journal.Event) (child string) {
 		}
 	case journal.EffectEvent, journal.AttemptEvent:
 		if e.Kind == "child" {
-			if t.byPath[ev.Path] == nil {
-				t.byPath[ev.Path], child = &Step{}, e.ID
+			if at := parentPath(ev.Path); t.placed[at] == "" {
+				t.placed[at], child = e.ID, e.ID
+				if s := t.byPath[at]; s != nil {
+					s.RunID = child
+				}
 			}
 			return child
 		}
@@ -158,10 +171,11 @@ func (t *stepTree) add(ev *journal.Event) (child string) {
 		s, _ := t.nearest(ev.Path)
 		s.Log = append(s.Log, e.Label)
 	case journal.UndoneEvent:
-		if s := t.byPath[ev.Path]; s != nil {
-			s.Status = "undone"
-		}
+		t.undone[ev.Path] = e.At
 	case journal.RedoEvent:
+		if s := t.byPath[ev.Path]; s != nil {
+			s.Status, s.Started = "running", time.Time{}
+		}
 		t.epochs[ev.Path] = e.Epoch
 	case journal.MarkEvent:
 		if strings.HasSuffix(ev.Path, "/"+slotEpoch) {

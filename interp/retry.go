@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -239,11 +240,16 @@ func (x *execution) relive(past *frame, ev journal.Event) {
 			past.reach(rel).entry = &e
 		}
 	case journal.RetryEvent:
-		if f := past.find(rel); f != nil && f.entry != nil {
-			f.forget(nil)
-			if f.name != slotCaught && f.name != slotChild {
-				f.kids = map[string]*frame{slotEpoch: f.grow(slotEpoch)}
+		f := past
+		for name := range segments(rel) {
+			if f != nil {
+				delete(f.kids, slotCaught)
 			}
+			f = f.kid(name)
+		}
+		if f != nil && f.entry != nil {
+			f.forget(nil)
+			maps.DeleteFunc(f.kids, func(name string, _ *frame) bool { return name != slotEpoch })
 		}
 	case journal.RedoEvent:
 		f := past

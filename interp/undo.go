@@ -258,7 +258,14 @@ func (x *execution) undoFailed(s *scope, u *frame, fault *journal.Fault) (again 
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, path := range fault.Redo {
-		x.dropLocked(x.top.find(x.rel(path)))
+		f := u
+		for name := range segments(strings.TrimPrefix(path, u.path)) {
+			x.dropLocked(f.kid(slotCaught))
+			if f = f.kid(name); f != nil && f.entry != nil && f.entry.State == journal.Failed && f.name != slotChild {
+				x.dropLocked(f)
+				break
+			}
+		}
 	}
 	retry := e
 	retry.Fault = nil

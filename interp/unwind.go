@@ -102,12 +102,16 @@ func release(err error, owner string) error {
 	return &free
 }
 
-// withRedo gives f with more addresses for a retry to forget.
+// withRedo gives f with more addresses for a retry to forget. Forgetting one also
+// forgets each catch above it, so those need no entry of their own.
 func withRedo(f *journal.Fault, paths ...string) *journal.Fault {
 	g := *f
-	g.Redo = slices.Concat(f.Redo, paths)
-	slices.Sort(g.Redo)
-	g.Redo = slices.Compact(g.Redo)
+	for _, path := range paths {
+		top := strings.TrimSuffix(path, "/"+slotCaught)
+		if !slices.ContainsFunc(g.Redo, func(known string) bool { return under(known, top) }) {
+			g.Redo = append(slices.Clip(g.Redo), path)
+		}
+	}
 	return &g
 }
 
