@@ -127,7 +127,7 @@ func (s *Server) checkTranscript(r *Request) error {
 			break
 		}
 		for _, c := range m.Calls {
-			switch thought := s.thoughts[c.ID]; {
+			switch thought := s.thoughts[r.Model+" "+c.ID]; {
 			case c.ID == "" || seen[c.ID]:
 				return fmt.Errorf("tool call ids must be unique and not empty: %q", c.ID)
 			case !isIdentifier(c.Name, 64):

@@ -45,7 +45,7 @@ type Server struct {
 	script   []Turn
 	requests []*Request
 	ids      int
-	thoughts map[string]string // by the id of a call, the reasoning that came with it
+	thoughts map[string]string // by model and the id of a call, the reasoning that came with it
 }
 
 // dialect is one API's side of the server.
@@ -181,7 +181,7 @@ func (s *Server) record(r *Request, t *Turn) {
 		c.ID = cmp.Or(c.ID, fmt.Sprintf("call_%s%d", s.salt[:4], s.ids))
 		said += len(c.Name) + len(c.Args)
 		if t.Reasoning != "" {
-			s.thoughts[c.ID] = t.Reasoning
+			s.thoughts[r.Model+" "+c.ID] = t.Reasoning
 		}
 	}
 	r.Usage = Usage{Input: int64(len(r.Body)/4 + 1), Output: int64(said/4 + 1), Reasoning: int64(len(t.Reasoning) / 4)}
