@@ -24,6 +24,7 @@ type suite struct {
 func suites() []suite {
 	return []suite{
 		{"rag", ragSuite},
+		{"agent", agentSuite},
 	}
 }
 
