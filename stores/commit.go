@@ -9,7 +9,8 @@ import "time"
 // by the update's Token and Seq, before the fence is checked, and gets the
 // Outcome that was recorded for it; that holds for the latest update of a run,
 // also once another worker has claimed it. Without an Update, a Create is known
-// by its Nonce and Mail by its Key and Nonce, and Cells must hold only Puts.
+// by its Nonce and Mail by its Key and Nonce, and Cells must hold only Puts. An
+// empty Nonce never marks a resend.
 type Commit struct {
 	Now    time.Time // the engine's clock, for Created and Updated
 	Cells  []Change  // Put and Add only
@@ -18,8 +19,9 @@ type Commit struct {
 	Mail   []Mail
 }
 
-// A Create adds a Running run. The commit fails with ErrExists if the id is
-// taken, tombstones included, and with ErrNoProgram if its program is not stored.
+// A Create adds a Running run, whose times and counters the store sets. The
+// commit fails with ErrExists if the id is taken, tombstones included, and with
+// ErrNoProgram if its program is not stored.
 type Create struct {
 	Run     Run
 	Records []Record
@@ -29,7 +31,8 @@ type Create struct {
 }
 
 // An Update moves a leased run on. The commit fails with ErrFenced unless Token
-// is the run's, that lease has not been given up, and Seq follows the run's by one.
+// is the run's, that lease has not been given up, and Seq follows the run's by one,
+// so the first has Seq 1.
 // Its parts apply in this order: Records, Close, Open, Tries.
 type Update struct {
 	Run   string
@@ -75,7 +78,7 @@ type Try struct {
 type Mail struct {
 	Run  string
 	Body []byte
-	// Key, if set, is accepted once per run. Nonce tells a resend, which reports
+	// Key, if set, is delivered once per run. Nonce tells a resend, which reports
 	// Delivered again, from a second sender, which gets Duplicate.
 	Key   string
 	Nonce string
@@ -102,8 +105,8 @@ const (
 type Outcome struct {
 	Tries []bool     // whether each Try applied
 	Mail  []Delivery // one for each of Commit.Mail
-	// Inbox is the updated run's Mail count.
+	// Inbox is the updated run's Mail count at the end of the commit.
 	Inbox uint64
-	// Status is the updated run's status as written: never Paused.
+	// Status is the updated run's status then, as written: never Paused.
 	Status Status
 }

@@ -53,7 +53,7 @@ type Run struct {
 	Status  Status
 	Created time.Time
 	Updated time.Time
-	Wake    time.Time // when a parked run becomes runnable; zero for never
+	Wake    time.Time // when a parked run becomes runnable; zero for never, and unless parked
 	State   []byte    // the engine's summary of the run; small
 
 	// The store keeps these.

@@ -38,7 +38,8 @@ type Worker struct {
 // owns the slices that it gets. A store that loses its connection reconnects and
 // sends the call again by itself, for as long as ctx allows.
 type Session interface {
-	// Commit applies c whole or not at all, and returns once it is on disk.
+	// Commit applies c whole or not at all, and returns once it is on disk. After
+	// an error from ctx or the disk, c may have applied; sending it again tells.
 	Commit(ctx context.Context, c *Commit) (Outcome, error)
 	// Claim takes leases on runnable runs.
 	Claim(ctx context.Context, c Claim) (Claimed, error)
@@ -59,7 +60,8 @@ type Session interface {
 	// Prune removes up to limit root runs that ended before the given time and
 	// whose descendants have all ended, each with its descendants, records, mail
 	// keys and RunSpace. A root with Keep stays as a Pruned tombstone. Programs
-	// that no run names go too. It returns how many roots it removed.
+	// that no run names go too. It returns how many roots it removed. A limit of
+	// 0 is no limit.
 	Prune(ctx context.Context, before time.Time, limit int) (int, error)
 	// Close gives up the session's leases, which leaves those runs runnable.
 	Close() error
@@ -67,7 +69,8 @@ type Session interface {
 
 // A Claim asks for runnable runs: those that are Running with no live lease, and
 // those that are parked with a Wake at or before Now. Tenants are served in turn,
-// and within a tenant the run that has been runnable longest goes first.
+// and within a tenant the run that has been runnable longest goes first. A run
+// whose Wake has come may be made Running, and left queued, by a claim that covers it.
 type Claim struct {
 	Now  time.Time // the engine's clock, which timers follow
 	Max  int
@@ -94,7 +97,8 @@ type Notice struct {
 type NoticeKind uint8
 
 const (
-	// NoticeWork says that a claim may now find a run, or an earlier timer.
+	// NoticeWork says that a claim may now find a run, or an earlier timer. It
+	// goes to the committing session too. Root, if set, says whose.
 	NoticeWork NoticeKind = iota
 	// NoticeMail says that Run, which this session holds, has new mail.
 	NoticeMail

@@ -213,6 +213,10 @@ func (f *file) create(dir string) error {
 		return disk.Failed("write", f.path, err)
 	}
 	f.hooks.Point(disk.CreateAfterRename)
+	// dir may be new too. If it is not, its parent need not even be readable.
+	if err := f.hooks.SyncDir(filepath.Dir(dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
 	return f.hooks.SyncDir(dir)
 }
 
@@ -270,9 +274,10 @@ func (f *file) absorb(t *table, frame uint64) error {
 			return disk.Damaged(f.path, err)
 		}
 		f.hooks.Point(disk.CheckpointBeforeCommit)
-		err = f.hooks.Do("write", f.path, func() error { return nil })
+		// bbolt writes and syncs in one call, so a fault in either comes before it.
+		err = f.hooks.Do("sync", f.path, func() error { return nil })
 		if err == nil {
-			err = f.hooks.Do("sync", f.path, tx.Commit)
+			err = f.hooks.Do("write", f.path, tx.Commit)
 		}
 		if err == nil {
 			f.hooks.Point(disk.CheckpointAfterCommit)

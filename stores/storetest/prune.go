@@ -1,0 +1,177 @@
+package storetest
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agrun/agrun/stores"
+)
+
+func pruneTests() []test {
+	return []test{
+		{"PruneRemovesAWholeFamily", pruneRemovesAWholeFamily},
+		{"PruneSparesTheLiveAndTheRecent", pruneSpares},
+		{"PruneUpToALimit", pruneUpToALimit},
+		{"PruneLeavesTombstones", pruneLeavesTombstones},
+		{"PruneKeepsProgramsInUse", pruneKeepsProgramsInUse},
+		{"PruneRacesCreate", pruneRacesCreate},
+		{"PruneRacesReopen", pruneRacesReopen},
+	}
+}
+
+func (w *worker) prunes(before time.Time, limit, want int) {
+	w.Helper()
+	n, err := w.Prune(w.Context(), before, limit)
+	w.ok(err)
+	equal(w, "roots pruned", n, want)
+}
+
+func (w *worker) programs() (names []string) {
+	w.Helper()
+	for _, c := range w.cells(stores.ProgramSpace(), stores.Range{}) {
+		names = append(names, c.Key)
+	}
+	return names
+}
+
+func pruneRemovesAWholeFamily(w *worker) {
+	shared := stores.Space{Name: "kv"}
+	w.begin(root("ab"))
+	w.commit(stores.Commit{Cells: []stores.Change{put(stores.RunSpace("a"), "k", "v"), put(stores.RunSpace("ab"), "k", "v"), put(shared, "k", "v")}})
+	family := []stores.Run{root("a"), child("a/1", "a")}
+	for _, r := range family {
+		r.Thread, r.Owner, r.Tenant = "h", "o", "t"
+		l := w.begin(r)
+		w.send(stores.Mail{Run: r.ID, Key: "k", Nonce: "1"})
+		l.update(stores.Update{Records: []stores.Record{record("k", "v")}})
+		l.release(stores.Finished)
+	}
+	w.prunes(at(1), 9, 1)
+	list(w, "runs", ids(w.runs(stores.RunFilter{})), "ab")
+	for _, f := range []stores.RunFilter{{ID: "a"}, {ID: "a/1"}, {Root: "a"}, {Thread: "h"}, {Owner: new("o")}, {Tenant: new("t")}} {
+		list(w, "runs", w.runs(f))
+	}
+	for space, want := range map[stores.Space]int{stores.RunSpace("a"): 0, stores.RunSpace("ab"): 1, shared: 1} {
+		equal(w, "cells in "+space.Name, len(w.cells(space, stores.Range{})), want)
+	}
+	for _, r := range family {
+		w.begin(r)
+		list(w, "records of a new run with the id", w.records(r.ID, stores.Range{}))
+		equal(w, "delivery with the old key", w.send(stores.Mail{Run: r.ID, Key: "k", Nonce: "2"}), stores.Delivered)
+	}
+}
+
+func pruneSpares(w *worker) {
+	w.queue(root("queued"))
+	w.begin(root("parked")).release(stores.Waiting)
+	w.begin(child("parked/ended", "parked")).release(stores.Finished)
+	w.begin(root("parent")).release(stores.Cancelled)
+	straggler := w.begin(child("parent/live", "parent"))
+	w.begin(root("reopened")).release(stores.Failed)
+	w.send(stores.Mail{Run: "reopened", Reopen: true})
+	recent := w.begin(root("recent"))
+	w.now = at(10)
+	recent.release(stores.Finished)
+
+	w.prunes(at(10), 9, 0)
+	equal(w, "runs", len(w.runs(stores.RunFilter{})), 7)
+	// A root that must wait does not use up the limit.
+	w.prunes(at(11), 1, 1)
+	straggler.release(stores.Cancelled)
+	w.prunes(at(11), 9, 1)
+	list(w, "runs", ids(w.runs(stores.RunFilter{})), "reopened", "queued", "parked/ended", "parked")
+}
+
+func pruneUpToALimit(w *worker) {
+	for i := range 150 {
+		id := fmt.Sprint(i)
+		w.commit(stores.Commit{
+			Create: []stores.Create{{Run: root(id), Lease: true}},
+			Update: &stores.Update{Run: id, Token: 1, Seq: 1, Release: &stores.Release{Status: stores.Failed}},
+		})
+	}
+	w.prunes(at(1), 1, 1)
+	w.prunes(at(1), 70, 70)
+	equal(w, "runs", len(w.runs(stores.RunFilter{})), 79)
+	w.prunes(at(1), 0, 79)
+}
+
+func pruneLeavesTombstones(w *worker) {
+	r := root("a")
+	r.Keep, r.Tenant, r.Owner, r.Digest, r.Thread, r.Start = true, "t", "o", "d", "h", "s"
+	l := w.begin(r)
+	l.update(stores.Update{State: []byte("s"), Records: []stores.Record{record("k", "v")}})
+	l.release(stores.Finished)
+	w.prunes(at(1), 9, 1)
+	w.prunes(at(1), 9, 0)
+
+	equal(w, "the tombstone", w.get("a"), stores.Run{ID: "a", Root: "a", Tenant: "t", Owner: "o", Digest: "d", Status: stores.Pruned})
+	for _, f := range []stores.RunFilter{{}, {Root: "a"}, {Owner: new("o")}, {Statuses: []stores.Status{stores.Pruned}}} {
+		list(w, "runs", w.runs(f))
+	}
+	list(w, "records", w.records("a", stores.Range{}))
+	list(w, "programs", w.programs())
+	equal(w, "delivery", w.send(stores.Mail{Run: "a", Reopen: true}), stores.NoRun)
+	w.addProgram(program)
+	r.Nonce = "other"
+	w.refuses(stores.Commit{Create: []stores.Create{{Run: r}}}, stores.ErrExists)
+	w.refuses(stores.Commit{Update: l.next(stores.Update{})}, stores.ErrFenced)
+}
+
+func pruneKeepsProgramsInUse(w *worker) {
+	on := func(name string, r stores.Run) *lease {
+		w.addProgram(name)
+		r.Program = name
+		return w.begin(r)
+	}
+	on("shared", root("a")).release(stores.Finished)
+	on("shared", root("b")).release(stores.Waiting)
+	on("of a child", child("b/1", "b")).release(stores.Finished)
+	on("of the pruned", root("c")).release(stores.Finished)
+	w.addProgram("moved to")
+	on("moved from", root("d")).update(stores.Update{Program: "moved to"})
+	w.now = at(5)
+	on("recent", root("e")).release(stores.Finished)
+	w.prunes(at(1), 9, 2)
+	list(w, "programs", w.programs(), "moved to", "of a child", "recent", "shared")
+}
+
+func pruneRacesCreate(w *worker) {
+	for round := range 20 {
+		r := root(fmt.Sprint(round))
+		r.Program = fmt.Sprintf("p%02d", round)
+		w.addProgram(r.Program)
+		var refused error
+		w.together(2, func(i int) (err error) {
+			if i == round%2 {
+				_, err = w.Prune(w.Context(), at(1), 9)
+			} else if _, refused = w.try(stores.Commit{Create: []stores.Create{{Run: r}}}); !errors.Is(refused, stores.ErrNoProgram) {
+				err = refused
+			}
+			return err
+		})
+		stored := len(w.cells(stores.ProgramSpace(), stores.Range{Prefix: r.Program})) == 1
+		equal(w, "the program is there just if the run is", stored, refused == nil)
+	}
+}
+
+func pruneRacesReopen(w *worker) {
+	w.begin(root("keeps the program"))
+	for round := range 20 {
+		id := fmt.Sprint(round)
+		w.begin(root(id)).release(stores.Failed)
+		var pruned int
+		var out stores.Outcome
+		w.together(2, func(i int) (err error) {
+			if i == round%2 {
+				pruned, err = w.Prune(w.Context(), at(1), 9)
+			} else {
+				out, err = w.try(stores.Commit{Mail: []stores.Mail{{Run: id, Body: []byte("x"), Reopen: true}}})
+			}
+			return err
+		})
+		equal(w, "reopened just if not pruned", out.Mail[0] == stores.Delivered, pruned == 0)
+		equal(w, "runs left", len(w.runs(stores.RunFilter{ID: id})), 1-pruned)
+	}
+}
