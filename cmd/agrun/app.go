@@ -87,7 +87,7 @@ func (a *app) open(ctx context.Context, o interp.Options) error {
 		return err
 	}
 	if o.Log == nil {
-		o.Log = slog.New(slog.NewTextHandler(a.cli.stderr, nil))
+		o.Log = slog.New(plainLog{a.cli})
 	}
 	if a.engine, err = interp.Open(ctx, a.store, a.program, o); err != nil {
 		return errors.Join(err, a.store.Close())

@@ -26,6 +26,7 @@ type cli struct {
 	stdout, stderr io.Writer
 	state          string
 	json           bool
+	lines          <-chan string // of stdin, once something has asked for one
 	// abort ends at the second interrupt. A command's own context ends at the first.
 	abort context.Context
 }
@@ -46,6 +47,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.runsCommand(),
 		c.ragCommand(),
 		c.workerCommand(),
+		c.serveCommand(),
 	)
 	return root
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"unicode"
@@ -50,4 +52,21 @@ func brief(text string, size int) string {
 		return string(runes[:size-1]) + "…"
 	}
 	return string(runes)
+}
+
+// plainLog shows what is logged during a one-shot command as notes.
+type plainLog struct{ cli *cli }
+
+func (plainLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (l plainLog) WithAttrs([]slog.Attr) slog.Handler             { return l }
+func (l plainLog) WithGroup(string) slog.Handler                  { return l }
+
+func (l plainLog) Handle(_ context.Context, r slog.Record) error {
+	line := r.Message
+	r.Attrs(func(a slog.Attr) bool {
+		line += "; " + a.Key + ": " + a.Value.String()
+		return true
+	})
+	l.cli.note("%s", line)
+	return nil
 }

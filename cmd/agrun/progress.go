@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -16,7 +17,12 @@ type progressView interface {
 	close()
 }
 
-func (c *cli) progressView() progressView { return &plainView{w: c.stderr} }
+func (c *cli) progressView() progressView {
+	if f, ok := c.stderr.(*os.File); ok && isTerminal(f) && os.Getenv("TERM") != "dumb" {
+		return newLiveView(f)
+	}
+	return &plainView{w: c.stderr}
+}
 
 // plainView writes a line for each thing that a log should hold. Steps come and go
 // too fast to be among them.

@@ -34,7 +34,7 @@ func (c *cli) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if req.Input, err = a.input(&req, input, args[min(len(args), 1):]); err != nil {
+			if req.Input, err = a.input(cmd.Context(), &req, input, args[min(len(args), 1):]); err != nil {
 				return err
 			}
 			return a.run(cmd.Context(), req)
@@ -51,7 +51,7 @@ func (c *cli) runCommand() *cobra.Command {
 
 // input gives the value to start with. It is checked here, before any state is
 // made, unless an id may name a run that began on other code.
-func (a *app) input(req *interp.Request, flag string, text []string) (input any, err error) {
+func (a *app) input(ctx context.Context, req *interp.Request, flag string, text []string) (input any, err error) {
 	component, err := interp.Find(a.program, req.Start)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,10 @@ func (a *app) input(req *interp.Request, flag string, text []string) (input any,
 	err = interp.CheckInput(component, input)
 	if err != nil && input == nil {
 		if a.cli.interactive() {
-			return a.cli.ask(component.Name, component.Input)
+			a.cli.note("%s needs an input", component.Name)
+			if answer, err := a.cli.ask(ctx, "input", component.Input); err == nil {
+				return answer, nil
+			}
 		}
 		return nil, usagef("%s needs an input (input.invalid)\n    give it as text, or like this: --input %s", component.Name, shellQuote(example(component.Input)))
 	}
@@ -161,7 +164,7 @@ func (a *app) follow(ctx context.Context, wait func() (*interp.Run, error)) erro
 		stop := a.engine.Observe("", view.show)
 		run, err := wait()
 		if ctx.Err() != nil && run != nil && err != nil {
-			view.show(interp.Event{Type: interp.Progress, Text: "stopping once the requests in flight have finished; interrupt again to stop now"})
+			view.show(interp.Event{Type: interp.Printed, Text: "stopping once the requests in flight have finished; interrupt again to stop now"})
 			_ = a.engine.Close(a.cli.abort) // the store's own Close reports the same trouble
 		}
 		stop()

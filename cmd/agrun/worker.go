@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ func (c *cli) workerCommand() *cobra.Command {
 		Short: "Work on the app's runs, timers and placed children until stopped",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			o.Log = slog.New(slog.NewTextHandler(c.stderr, nil))
 			a, err := c.open(cmd.Context(), appArg(args), o)
 			if err != nil {
 				return err
