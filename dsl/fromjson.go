@@ -151,7 +151,7 @@ func (r jsonReader) readObject(member func(key string) error) error {
 func (r jsonReader) readMember(key string, t *Type, c conforming) (starlark.Value, error) {
 	v, err := r.read(t, c.deeper())
 	if bad, ok := err.(*valueError); ok {
-		bad.in(key)
+		return nil, bad.in(key)
 	}
 	return v, err
 }
@@ -190,7 +190,7 @@ func (r jsonReader) readRecord(t *Type, c conforming) (starlark.Value, error) {
 			bad = invalid("the key is given twice").in(key)
 		default:
 			if values[i], bad = t.admit(i, v, c); bad != nil {
-				bad.in(key)
+				return bad.in(key)
 			}
 		}
 		if bad != nil {

@@ -31,6 +31,15 @@ func settingBuiltins() []*Builtin {
 		Params:  []Param{{Name: "name", Type: Str, Doc: "The variable's name."}},
 		Methods: []*Builtin{matchesBuiltin()},
 	}, {
+		Name: "load", Kind: Declaration, // a keyword, described here for reference pages
+		Doc:     "Runs another file, once, and binds names from it.",
+		Example: `load("lib/money.star", "cents", to_text = "dollars")`,
+		Params: []Param{
+			{Name: "path", Type: Str, Doc: "Relative to the file that names it."},
+			{Name: "names", Type: Str, Rest: true, Doc: "The globals to take."},
+			{Name: "renamed", Type: Str, Keywords: true, Doc: "Globals to take under another name."},
+		},
+	}, {
 		Name: "read", Kind: Declaration, Returns: Str,
 		Doc:     "The text of a file, read at load time and stored with the program.",
 		Example: `read("prompts/triage.md")`,

@@ -66,7 +66,7 @@ func fillTemplate(c *dsl.Call) (starlark.Value, error) {
 		}
 		v := values[path[0]]
 		if used[path[0]] = true; v == nil {
-			return nil, fmt.Errorf("template: there is no value for {{%s}}\nadd %s = ...", strings.Join(path, "."), path[0])
+			return nil, fmt.Errorf("template: there is no value for {{%s}}\npass one as %s = value", strings.Join(path, "."), path[0])
 		}
 		if err := insert(&out, v, path[1:]); err != nil {
 			return nil, fmt.Errorf("template: {{%s}}: %w", strings.Join(path, "."), err)

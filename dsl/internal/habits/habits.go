@@ -64,6 +64,8 @@ func parseFailure(tokens []token, failure syntax.Error, at func(*token) syntax.P
 		h.Text = msg + "\nwrite a raw string, r\"...\", or double the backslash"
 	case strings.ContainsAny(msg, "“”‘’"):
 		h.Text = "a curly quote cannot begin or end a string\ntype a straight one: \" or '"
+	case strings.Contains(msg, `'\u00a0'`), strings.Contains(msg, "\u00a0"):
+		h.Text = "this is a no-break space, as text copied from a web page has\ntype a plain space in its place"
 	case strings.Contains(msg, "unindent"), got == "indent":
 		h.Text = "this line's indentation matches no block around it\nindent each block alike, with spaces"
 	case strings.Contains(msg, "conditional expression without else"):
