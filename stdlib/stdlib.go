@@ -5,6 +5,7 @@ package stdlib
 import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/stdlib/agent"
+	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/helpers"
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
@@ -19,5 +20,6 @@ func All() []dsl.Module {
 		rag.Module(),
 		llm.Module(),
 		agent.Module(),
+		auth.Module(),
 	}
 }

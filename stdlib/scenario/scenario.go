@@ -23,6 +23,8 @@ func Params(p testscript.Params) testscript.Params {
 		"json":    jsonCommand,
 		"kill-at": killAt,
 		"model":   modelCommand,
+		"request": requestCommand,
+		"serve":   serveCommand,
 		"stub":    stub,
 	}
 	maps.Copy(commands, p.Cmds)
@@ -32,6 +34,7 @@ func Params(p testscript.Params) testscript.Params {
 		env.Values[testKey{}] = env.T()
 		setUpClock(env)
 		setUpStubs(env)
+		setUpServices(env)
 		if err := setUpModel(env); err != nil {
 			return err
 		}

@@ -1,0 +1,126 @@
+package auth
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+)
+
+// maxSteps is far below a node's limit, since anyone can make a caller run.
+const maxSteps = 1_000_000
+
+const noEffects = "a caller runs before any run exists, so it cannot call components, make requests or read `run` or `kv`"
+
+// A script is a Starlark function as a Caller.
+type script struct{ fn *starlark.Function }
+
+func (s *script) Identify(_ context.Context, e *interp.Engine, r *Request) (id *Identity, err error) {
+	defer func() {
+		if recover() != nil { // a builtin reached for its run
+			id, err = nil, fmt.Errorf("%s: %s: %s", s.fn.Position(), s.fn.Name(), noEffects)
+		}
+	}()
+	thread := &starlark.Thread{Name: "caller", Print: func(_ *starlark.Thread, text string) { e.Log().Info(e.Hide(text), "caller", s.fn.Name()) }}
+	thread.SetMaxExecutionSteps(maxSteps)
+	dsl.SetRuntime(thread, outside{e})
+	v, err := starlark.Call(thread, s.fn, starlark.Tuple{request{r}}, nil)
+	if err != nil {
+		message, trace := e.Program().Explain(err)
+		return nil, fmt.Errorf("%s (%s)", message, strings.Join(trace, ", "))
+	}
+	if v == starlark.None {
+		return nil, Absent("the request has no valid credentials")
+	}
+	said, ok := v.(*verdict)
+	if !ok {
+		return nil, fmt.Errorf("%s: %s returned %s; return auth.allow(...), auth.unauthenticated(...) or auth.forbidden(...)", s.fn.Position(), s.fn.Name(), v.Type())
+	}
+	if said.refusal != nil {
+		return nil, said.refusal
+	}
+	return said.id, nil
+}
+
+// outside is the runtime of a function that belongs to no run.
+type outside struct{ engine *interp.Engine }
+
+func (outside) CallComponent(c *dsl.Component, _ starlark.Value) (starlark.Value, error) {
+	return nil, fmt.Errorf("%s: %s", c.Name, noEffects)
+}
+
+func (o outside) Secret(s *dsl.Secret) (string, error) { return o.engine.Reveal(s) }
+
+// request is a Request as scripts see it.
+type request struct{ *Request }
+
+func (request) String() string        { return "<request>" }
+func (request) Type() string          { return "request" }
+func (request) Freeze()               {}
+func (request) Truth() starlark.Bool  { return true }
+func (request) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: request") }
+func (request) AttrNames() []string   { return []string{"body", "envelope", "headers", "route"} }
+
+func (r request) Attr(name string) (starlark.Value, error) {
+	switch {
+	case name == "headers":
+		return Headers(r.Header), nil
+	case name == "route":
+		return starlark.String(r.Route), nil
+	case name == "envelope" && r.Envelope != nil:
+		return r.Envelope, nil
+	case name == "body" && r.Body != nil:
+		return starlark.String(r.Body), nil
+	case name == "envelope" || name == "body":
+		return starlark.None, nil
+	}
+	return nil, nil
+}
+
+// Headers gives headers as a read-only dict whose names match in any letter case.
+func Headers(h http.Header) starlark.Value {
+	d := starlark.NewDict(len(h))
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		_ = d.SetKey(starlark.String(strings.ToLower(name)), starlark.String(strings.Join(h[name], ", "))) // a fresh dict takes any string
+	}
+	d.Freeze()
+	return headers{d}
+}
+
+type headers struct{ *starlark.Dict }
+
+func (headers) Type() string { return "headers" }
+
+func (h headers) Get(key starlark.Value) (starlark.Value, bool, error) {
+	name, _ := starlark.AsString(key)
+	return h.Dict.Get(starlark.String(strings.ToLower(name)))
+}
+
+// Has answers `name in headers`.
+func (h headers) Has(key starlark.Value) (bool, error) {
+	_, found, err := h.Get(key)
+	return found, err
+}
+
+func (h headers) Attr(name string) (starlark.Value, error) {
+	if name != "get" {
+		return h.Dict.Attr(name)
+	}
+	return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		var key, otherwise starlark.Value = nil, starlark.None
+		if err := starlark.UnpackPositionalArgs(name, args, kwargs, 1, &key, &otherwise); err != nil {
+			return nil, err
+		}
+		if v, found, _ := h.Get(key); found {
+			return v, nil
+		}
+		return otherwise, nil
+	}), nil
+}
