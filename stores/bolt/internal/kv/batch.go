@@ -67,10 +67,11 @@ func (db *DB) Update(fn func(*Tx) error) error {
 		db.undo(b, changes)
 		b.payload = b.payload[:size]
 	}
+	seen := tx.seen
+	*tx = Tx{}
 	if len(b.payload) > size {
 		return db.commit(b)
 	}
-	seen := tx.seen
 	if len(b.payload) == 0 {
 		seen = min(seen, b.frame-1) // it read only its own writes there, now undone
 	}
@@ -175,4 +176,5 @@ func (db *DB) forgetDeleted(b *batch) {
 		}
 		return nil
 	}))
+	*below = Tx{}
 }

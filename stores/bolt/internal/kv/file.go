@@ -170,11 +170,15 @@ func writeMark(tx *bbolt.Tx, id redo.ID, frame uint64) error {
 	return tx.Bucket([]byte(metaBucket)).Put(key, seal(key, id[:], binary.BigEndian.AppendUint64(nil, frame)))
 }
 
-// readAll checks every value. It must be called under guard.
+// readAll checks every value, and that a search finds it. It must be called under guard.
 func readAll(tx *bbolt.Tx) {
-	c := tx.Bucket([]byte(dataBucket)).Cursor()
+	data := tx.Bucket([]byte(dataBucket))
+	c, search := data.Cursor(), data.Cursor()
 	for key, stored := c.First(); key != nil; key, stored = c.Next() {
 		load(tx, key, stored)
+		if found, _ := search.Seek(key); !bytes.Equal(found, key) {
+			panic(damage("its keys are out of order"))
+		}
 	}
 }
 

@@ -162,6 +162,14 @@ func (in *inspector) checkTree(id uint64) error {
 	if flags != branchPage && flags != leafPage || pageHeader+count*elementSize > len(page) {
 		return unreadable
 	}
+	// The first key lies just past the elements, which bears the count out.
+	position := page[pageHeader:]
+	if flags == leafPage {
+		position = position[4:]
+	}
+	if int(order.Uint32(position)) != count*elementSize {
+		return unreadable
+	}
 	for i := range count {
 		e := page[pageHeader+i*elementSize:]
 		var child uint64

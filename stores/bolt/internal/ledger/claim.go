@@ -10,7 +10,7 @@ import (
 
 // wakeBatch is how many due timers a claim queues beyond its own needs. Tenants
 // take turns among those, and no claim is slow when 100,000 fall due together.
-const wakeBatch = 256
+const wakeBatch = 64
 
 // loadQueue rebuilds the app's queue from the runs that are stored as Running.
 func (w *writer) loadQueue() {
@@ -105,7 +105,7 @@ func (w *writer) wake(c stores.Claim) (more bool) {
 	for !more && timers.Next() && !readTime(timers.Suffix()).After(c.Now) {
 		r := w.rowAt(readNumber(timers.Suffix()[8:]))
 		w.track(r).enqueue(r.Wake)
-		more = len(w.rows) >= wakeBatch
+		more = len(w.rows)-wakeBatch >= c.Max
 	}
 	// These could be claimed before, so there is nothing to tell anyone.
 	told := len(w.notices)
