@@ -248,6 +248,19 @@ func TestDamageInALargeFileStopsWrites(t *testing.T) {
 	}
 }
 
+func TestBackupFindsKeysThatDamageHides(t *testing.T) {
+	t.Parallel()
+	file := closedImage(t, 40, 50_000)["state.db"]
+	const flags, count, leaf = 8, 10, 2 // in the header of a bbolt page
+	for offset := 0; offset < len(file); offset += os.Getpagesize() {
+		if page := file[offset:]; page[flags] == leaf && page[count] > 10 {
+			page[count]--
+		}
+	}
+	store := open(t, image{"state.db": file}.restore(t), bolt.Options{})
+	mentions(t, store.Backup(t.Context(), new(bytes.Buffer)), "state.db is damaged")
+}
+
 func TestDiskFails(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

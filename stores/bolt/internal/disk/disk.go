@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"unsafe"
 )
 
 // The crash points, in the order that a store first meets them.
@@ -47,10 +48,16 @@ func (h Hooks) Do(op, path string, do func() error) error {
 
 // Write writes b to f at off.
 func (h Hooks) Write(f *os.File, b []byte, off int64) error {
-	return h.Do("write", f.Name(), func() error {
-		_, err := f.WriteAt(b, off)
-		return err
-	})
+	return h.Do("write", f.Name(), func() error { return WriteAt(f, b, off) })
+}
+
+// Block is the unit of the offsets, sizes and addresses in writes that skip the cache.
+const Block = 4096
+
+// Aligned returns a buffer that begins on a block.
+func Aligned(size int) []byte {
+	b := make([]byte, size+Block)
+	return b[-uintptr(unsafe.Pointer(&b[0]))%Block:][:size]
 }
 
 // Sync returns once f's contents are on disk.

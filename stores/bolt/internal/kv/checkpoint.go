@@ -129,7 +129,7 @@ func (db *DB) flush() error {
 			// Only the leader of a batch may turn the log, so send one.
 			b := db.open
 			b.freeze = true
-			b.payload = appendEntry(b.payload, entry{data: []byte{0}, keySize: 1, deleted: true})
+			b.payload = appendEntry(b.payload, newEntry([]byte{0}, nil, true, b.frame))
 			err := db.commit(b)
 			db.mu.Lock()
 			if err != nil {
@@ -154,7 +154,10 @@ func (db *DB) Backup(w io.Writer) error {
 	}
 	return db.file.guard(func() error {
 		return db.file.db.View(func(tx *bbolt.Tx) error {
-			readAll(tx) // a backup of a damaged file would be false comfort
+			// A backup of a damaged file would be false comfort.
+			if err := db.file.inspectSnapshot(tx); err != nil {
+				return err
+			}
 			_, err := tx.WriteTo(w)
 			return err
 		})

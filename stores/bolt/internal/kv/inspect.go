@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/agrun/agrun/stores/bolt/internal/disk"
 )
 
@@ -56,6 +58,17 @@ type header struct{ pageSize, root, freelist, pages, txid uint64 }
 
 func (h header) small() bool { return h.pages*h.pageSize <= smallFile }
 
+// inspectSnapshot checks the whole tree that tx sees, which stays as it is while tx is open.
+func (f *file) inspectSnapshot(tx *bbolt.Tx) error {
+	pageSize := uint64(f.db.Info().PageSize)
+	in := inspector{file: f.raw, seen: map[uint64]bool{}, header: header{pageSize: pageSize, pages: uint64(tx.Size()) / pageSize}}
+	if err := in.checkTree(uint64(tx.Cursor().Bucket().Root())); err != nil {
+		return disk.Damaged(f.path, err)
+	}
+	readAll(tx)
+	return nil
+}
+
 func (in *inspector) readHeader(offset uint64) (header, error) {
 	var page [pageHeader + 64]byte
 	_, err := in.file.ReadAt(page[:], int64(offset))
@@ -99,9 +112,7 @@ func (in *inspector) account(id uint64) error {
 	if id < 2 || id >= in.pages || in.seen[id] {
 		return fmt.Errorf("page %d is out of place", id)
 	}
-	if in.small() {
-		in.seen[id] = true
-	}
+	in.seen[id] = true
 	return nil
 }
 
@@ -141,9 +152,9 @@ func (in *inspector) checkFreelist() error {
 	if order.Uint16(page[8:]) != freelistPage || count > uint64(len(ids)/8) {
 		return unreadable
 	}
-	for i, last := uint64(0), uint64(0); i < count; i++ {
+	for i, last := uint64(0), uint64(1); i < count; i++ {
 		id := order.Uint64(ids[8*i:])
-		if id <= last || in.account(id) != nil {
+		if id <= last || id >= in.pages || in.small() && in.account(id) != nil {
 			return unreadable
 		}
 		last = id

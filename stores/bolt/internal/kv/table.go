@@ -13,6 +13,10 @@ type table = btree.BTreeG[entry]
 
 // An entry is the latest change to a key. Its bytes never change.
 type entry struct {
+	// high and low are the key's first 16 bytes, which settle most comparisons
+	// without a trip to data.
+	high, low uint64
+
 	data    []byte // the key, then the value
 	frame   uint64 // the log frame that holds it
 	keySize uint32
@@ -20,17 +24,30 @@ type entry struct {
 }
 
 func newTable() *table {
-	less := func(a, b entry) bool { return bytes.Compare(a.key(), b.key()) < 0 }
+	less := func(a, b entry) bool {
+		if a.high != b.high {
+			return a.high < b.high
+		}
+		if a.low != b.low {
+			return a.low < b.low
+		}
+		return bytes.Compare(a.key(), b.key()) < 0
+	}
 	return btree.NewBTreeGOptions(less, btree.Options{Degree: 16, NoLocks: true})
 }
 
 func newEntry(key, value []byte, deleted bool, frame uint64) entry {
-	data := bytes.Join([][]byte{key, value}, nil)
-	return entry{data: data, frame: frame, keySize: uint32(len(key)), deleted: deleted}
+	e := pivot(key)
+	e.data, e.deleted, e.frame = bytes.Join([][]byte{key, value}, nil), deleted, frame
+	return e
 }
 
 // pivot is what to search a table with.
-func pivot(key []byte) entry { return entry{data: key, keySize: uint32(len(key))} }
+func pivot(key []byte) entry {
+	var head [16]byte
+	copy(head[:], key)
+	return entry{high: binary.BigEndian.Uint64(head[:]), low: binary.BigEndian.Uint64(head[8:]), data: key, keySize: uint32(len(key))}
+}
 
 func (e entry) key() []byte   { return e.data[:e.keySize] }
 func (e entry) value() []byte { return e.data[e.keySize:] }
@@ -64,7 +81,9 @@ func replay(t *table, b []byte) error {
 		if valueSize > uint64(len(b)) || keySize+valueSize > uint64(len(b)) {
 			return errPayload
 		}
-		t.Set(entry{data: b[:keySize+valueSize], keySize: uint32(keySize), deleted: size == 0})
+		e := pivot(b[:keySize])
+		e.data, e.deleted = b[:keySize+valueSize], size == 0
+		t.Set(e)
 		b = b[keySize+valueSize:]
 	}
 	return nil

@@ -1,8 +1,9 @@
 // Package redo keeps a checksummed log in two files that are used in turn.
 //
 // Files are filled with zeros ahead of the log's end and overwritten on each
-// turn, so that a sync has no file size or extent to record. What a payload
-// means, and when a file's frames are no longer needed, is left to the caller.
+// turn, so that a sync has no file size or extent to record. They are written in
+// whole blocks, past the page cache where the system allows. What a payload means,
+// and when a file's frames are no longer needed, is left to the caller.
 package redo
 
 import (
@@ -21,6 +22,8 @@ const (
 	minStep = 32 << 10 // a file doubles from here,
 	maxStep = 1 << 20  // then grows by this much
 	maxKept = 64 << 20 // a file that some huge frame took past this starts afresh
+
+	keptBuffer = 8 << 20
 )
 
 // A Log appends frames. It is not safe for concurrent use.
@@ -29,9 +32,9 @@ type Log struct {
 	id    ID
 	hooks disk.Hooks
 	files [2]file
-	turn  int   // the file being written
-	end   int64 // of its last frame
-	buf   []byte
+	turn  int    // the file being written
+	end   int64  // of its last frame
+	buf   []byte // begins with what the file's last block holds before end
 }
 
 type file struct {
@@ -52,12 +55,13 @@ func Paths(dir string) [2]string {
 func Open(dir string, id ID, after uint64, hooks disk.Hooks) (*Log, []Frame, error) {
 	l := &Log{dir: dir, id: id, hooks: hooks}
 	var frames []Frame
+	var contents [2][]byte
 	for i, path := range Paths(dir) {
 		data, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, nil, err
 		}
-		l.files[i] = file{path: path, size: int64(len(data))}
+		l.files[i], contents[i] = file{path: path, size: int64(len(data))}, data
 		if _, ok := frameAt(data, 0); ok && ID(data) != id {
 			return nil, nil, fmt.Errorf("%s belongs to another state file; restore a backup into an empty state directory", path)
 		}
@@ -83,6 +87,7 @@ func Open(dir string, id ID, after uint64, hooks disk.Hooks) (*Log, []Frame, err
 		// again because a sync that once failed leaves its pages marked clean.
 		last := frames[len(frames)-1]
 		l.turn, l.end = last.File, last.offset
+		l.buf = contents[l.turn][l.end-l.tail() : l.end : l.end]
 		if err := l.write(last.Number, last.Payload); err != nil {
 			return nil, nil, errors.Join(err, l.Close())
 		}
@@ -96,7 +101,9 @@ func (l *Log) Append(number uint64, payload []byte) error {
 	err := l.write(number, payload)
 	if f := l.files[l.turn].f; err != nil && f != nil {
 		// If the disk refuses this too, the next frame overwrites the failed one.
-		if _, err := f.WriteAt(make([]byte, headerSize), l.end); err == nil {
+		b := l.blocks(roundUp(l.tail()+headerSize, disk.Block))
+		clear(b[l.tail():])
+		if disk.WriteAt(f, b, l.end-l.tail()) == nil {
 			_ = l.hooks.Sync(f)
 		}
 	}
@@ -108,18 +115,15 @@ func (l *Log) write(number uint64, payload []byte) error {
 	if err := l.open(cur); err != nil {
 		return err
 	}
-	b := appendFrame(l.buf[:0], l.id, number, payload, l.end)
-	end := l.end + int64(len(b))
-	size := cur.size
-	if end > size {
-		size = (end + min(max(size, minStep), maxStep)) &^ (minStep - 1)
-		b = append(b, make([]byte, size-end)...)
+	start, end := l.end-l.tail(), l.end+int64(headerSize+len(payload))
+	stop := roundUp(end, disk.Block)
+	if stop > cur.size {
+		stop = roundUp(max(end, cur.size+min(cur.size, maxStep)), minStep)
 	}
-	if cap(b) <= 8*maxStep {
-		l.buf = b
-	}
+	b := l.blocks(stop - start)
+	clear(b[len(appendFrame(b[:l.tail()], l.id, number, payload, l.end)):])
 	l.hooks.Point(disk.LogBeforeWrite)
-	if err := l.hooks.Write(cur.f, b, l.end); err != nil {
+	if err := l.hooks.Write(cur.f, b, start); err != nil {
 		return err
 	}
 	l.hooks.Point(disk.LogBeforeSync)
@@ -127,8 +131,27 @@ func (l *Log) write(number uint64, payload []byte) error {
 		return err
 	}
 	l.hooks.Point(disk.LogAfterSync)
-	l.end, cur.size = end, size
+	l.end, cur.size = end, max(cur.size, stop)
+	if len(l.buf) > keptBuffer {
+		l.buf = disk.Aligned(disk.Block)
+	}
+	copy(l.buf, b[end-start-l.tail():end-start])
 	return nil
+}
+
+func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
+
+// tail is how much of the last block is in use.
+func (l *Log) tail() int64 { return l.end % disk.Block }
+
+// blocks returns size bytes to write, which begin with the tail.
+func (l *Log) blocks(size int64) []byte {
+	if int64(len(l.buf)) < size {
+		grown := disk.Aligned(int(max(size, min(2*size, keptBuffer))))
+		copy(grown, l.buf[:l.tail()])
+		l.buf = grown
+	}
+	return l.buf[:size]
 }
 
 func (l *Log) open(cur *file) error {
@@ -146,6 +169,7 @@ func (l *Log) open(cur *file) error {
 	if err := l.hooks.SyncDir(l.dir); err != nil {
 		return errors.Join(err, f.Close())
 	}
+	disk.SkipCache(f)
 	cur.f = f
 	return nil
 }
