@@ -11,6 +11,8 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/yuin/goldmark/parser"
 )
 
 // A Chunk is one passage of a file.
@@ -105,15 +107,16 @@ func (s *Skipped) Error() string {
 
 // A Reader reads files into chunks. Several goroutines may use one at once.
 type Reader struct {
-	size int
-	pdf  pdfReader
+	size   int
+	blocks parser.Parser
+	pdf    pdfReader
 }
 
 // NewReader returns a Reader whose chunks have at most chunkSize characters of
 // body. If cacheDir is not empty, the Reader may keep there what makes the next
 // one start faster.
 func NewReader(chunkSize int, cacheDir string) *Reader {
-	return &Reader{size: chunkSize, pdf: pdfReader{cacheDir: cacheDir}}
+	return &Reader{size: chunkSize, blocks: newBlockParser(), pdf: pdfReader{cacheDir: cacheDir}}
 }
 
 // Close frees what reading PDFs has taken.
@@ -149,7 +152,7 @@ func (r *Reader) Read(ctx context.Context, format Format, src io.Reader, emit fu
 	case HTML:
 		return r.readHTML(ctx, text, emit)
 	}
-	r.readPlain(string(text), format == Code, emit)
+	r.readPlain(tidy(string(text)), format == Code, emit)
 	return nil
 }
 
@@ -163,7 +166,7 @@ func readAll(src io.Reader) ([]byte, error) {
 
 // emitProse emits text, which has no markup, in as many chunks as it needs.
 func (r *Reader) emitProse(anchor, heading, text string, emit func(Chunk)) {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(tidy(text))
 	if text == "" && heading == "" {
 		return
 	}

@@ -143,6 +143,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestWhatCannotBeSeenIsDropped(t *testing.T) {
+	check(t, Markdown, 500, "#\u00a0Log \n\n\x1b[1;32mrefund\x1b[0m\u00a0sent \t\nok", Chunk{"log", "Log", "refund sent\nok"})
+}
+
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct {
 		format     Format
@@ -154,6 +158,7 @@ func TestRefusals(t *testing.T) {
 		{JSONLines, strings.Repeat("[", 50_000), "more than 128 deep"},
 		{JSONLines, "{\n\"a\": 1\n}\n", "one whole JSON value on each line"},
 		{CSV, "a,b\n1,2\n3,\"four\n5,6\n7,8\n", "line 3 opens a quote"},
+		{Text, "\x1b$BJV6b\x1b(B", "ISO-2022"},
 		{Office, "PK", "save it as PDF"},
 	} {
 		if _, err := read(c.format, 500, strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {

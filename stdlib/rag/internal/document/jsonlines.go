@@ -12,9 +12,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// readJSONLines makes a document of each line. One in the BEIR layout (_id,
-// title, text) is cited by its id. Any other is cited by its line, and shows
-// every value under its key.
+// readJSONLines makes a document of each line. It is cited by its _id, or else
+// by its line. Unless it has the BEIR layout (_id, title, text), it shows every
+// value under its key.
 func (r *Reader) readJSONLines(src io.Reader, emit func(Chunk)) error {
 	lines := bufio.NewScanner(src)
 	lines.Buffer(nil, MaxSize)
@@ -45,13 +45,17 @@ func (r *Reader) readJSONLines(src io.Reader, emit func(Chunk)) error {
 				text = value
 			}
 		}
-		if (id.Type == gjson.String || id.Type == gjson.Number) && text.Type == gjson.String {
-			r.emitProse(id.String(), title.String(), text.Str, emit)
+		anchor := "L" + strconv.Itoa(number)
+		if id.Str != "" || id.Type == gjson.Number {
+			anchor = id.String()
+		}
+		if id.Exists() && text.Type == gjson.String {
+			r.emitProse(anchor, title.String(), text.Str, emit)
 			continue
 		}
 		var values strings.Builder
 		flatten(&values, "", record)
-		r.emitProse("L"+strconv.Itoa(number), "", values.String(), emit)
+		r.emitProse(anchor, "", values.String(), emit)
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):

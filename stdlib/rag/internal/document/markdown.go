@@ -21,11 +21,11 @@ func (r *Reader) readMarkdown(source []byte, emit func(Chunk)) error {
 // readSections chunks Markdown by its headings. Text outside code blocks passes
 // through clean.
 func (r *Reader) readSections(title string, source []byte, clean func(string) string, emit func(Chunk)) error {
+	source = []byte(tidy(string(source)))
 	if err := checkNesting(source); err != nil {
 		return err
 	}
-	// Blocks are shown as they were written, so nothing inline is parsed.
-	root := parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)).Parse(text.NewReader(source))
+	root := r.blocks.Parse(text.NewReader(source))
 	startOf := func(n ast.Node) int {
 		if n == nil {
 			return len(source)
@@ -58,6 +58,31 @@ func (r *Reader) readSections(title string, source []byte, clean func(string) st
 	}
 	o.heading(0, "", "")
 	return nil
+}
+
+// newBlockParser returns a parser that finds only where blocks begin. They are
+// shown as they were written, so nothing inline matters.
+func newBlockParser() parser.Parser {
+	blocks := parser.DefaultBlockParsers()
+	for i, block := range blocks {
+		if block.Value == parser.NewParagraphParser() {
+			blocks[i].Value = shortParagraphs{parser.NewParagraphParser()}
+		}
+	}
+	return parser.NewParser(parser.WithBlockParsers(blocks...))
+}
+
+// shortParagraphs keeps only the start of each paragraph, which the parser would
+// go on to scan a byte at a time, unless the next line may make it a heading.
+type shortParagraphs struct{ parser.BlockParser }
+
+func (p shortParagraphs) Close(node ast.Node, reader text.Reader, pc parser.Context) {
+	p.BlockParser.Close(node, reader, pc)
+	if next, _ := reader.PeekLine(); node.Lines().Len() > 0 && !bytes.ContainsAny(next, "=-") {
+		start := node.Lines().At(0).Start
+		node.Lines().Clear()
+		node.Lines().Append(text.NewSegment(start, start+1))
+	}
 }
 
 // hasOwnTitle reports whether the first heading is the only one of level 1.
