@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	_ "time/tzdata" // time zones work where the system has none
 
 	"github.com/spf13/cobra"
 )

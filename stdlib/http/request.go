@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"mime/multipart"
 	"net/http"
@@ -63,9 +64,20 @@ func newRequest(call *dsl.Call, method string) (r *request, err error) {
 	} else if _, err := parseURL(address); err != nil {
 		return nil, call.Errorf("url", "%v", err)
 	}
+	if err := placeholder(r.url); err != nil {
+		return nil, call.Errorf("url", "it %v", err)
+	}
 	address, _, _ = strings.Cut(address, "?")
 	r.label = method + " " + withoutUser(address)
 	return r, nil
+}
+
+// placeholder refuses a string that a secret was formatted into, which holds only its name.
+func placeholder(v starlark.Value) error {
+	if text, _ := starlark.AsString(v); strings.Contains(text, "<secret ") {
+		return errors.New("holds a secret's name and not its value\njoin a secret to text with +; formatting it only prints its name")
+	}
+	return nil
 }
 
 func withoutUser(address string) string {
@@ -121,6 +133,11 @@ func pairs(call *dsl.Call, param string) (list []pair, err error) {
 			switch v := values.Index(i).(type) {
 			case starlark.NoneType:
 			case starlark.String, *dsl.Secret:
+				if param == "headers" {
+					if err := placeholder(v); err != nil {
+						return nil, call.Errorf(param, "%s %v", name, err)
+					}
+				}
 				list = append(list, pair{name, v})
 			case starlark.Int, starlark.Float, starlark.Bool:
 				list = append(list, pair{name, starlark.String(strings.ToLower(v.String()))})
