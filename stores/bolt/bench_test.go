@@ -87,9 +87,10 @@ func BenchmarkRuns(b *testing.B) {
 		id := rand.Text()
 		for seq := uint64(1); seq <= 10 && err == nil; seq++ {
 			c := step(id, 1, seq, 200)
-			if seq == 1 {
+			switch seq {
+			case 1:
 				c.Create = []stores.Create{{Run: newRun(id), Lease: true}}
-			} else if seq == 10 {
+			case 10:
 				c.Update.Release = &stores.Release{Status: stores.Finished}
 			}
 			_, err = s.Commit(b.Context(), c)

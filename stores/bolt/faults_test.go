@@ -68,6 +68,25 @@ func TestOneSyncPerCommitAndNoneForReads(t *testing.T) {
 	}
 }
 
+func TestConcurrentCommitsShareSyncs(t *testing.T) {
+	t.Parallel()
+	const commits = 640
+	var syncs atomic.Int32
+	s := join(t, open(t, t.TempDir(), bolt.Options{OnPoint: func(name string) {
+		if name == "log.before-sync" {
+			syncs.Add(1)
+			runtime.Gosched() // a disk takes time, even where the test's is memory
+		}
+	}}))
+	spread(t, 64, commits, func(_, i int) error {
+		_, err := s.Commit(t.Context(), create(false, newRun(fmt.Sprint(i))))
+		return err
+	})
+	if got := syncs.Load(); got > commits/2 {
+		t.Fatalf("%d syncs for %d commits", got, commits)
+	}
+}
+
 // The disk here has only what was synced, and the power fails after each commit in turn.
 func TestPowerLoss(t *testing.T) {
 	t.Parallel()

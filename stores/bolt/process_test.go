@@ -290,23 +290,29 @@ func TestStoppedHolder(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	p := start(t, "serve", dir, "")
-	s := join(t, open(t, dir, bolt.Options{}))
+	store := open(t, dir, bolt.Options{})
+	s := join(t, store)
 	commit(t, s, create(false, newRun("a")))
-	check(t, p.Process.Signal(syscall.SIGSTOP))
-	_, err := syscall.Wait4(p.Process.Pid, nil, syscall.WUNTRACED, nil)
+	const lease = 2 * time.Second
+	other, err := store.Join(t.Context(), stores.Worker{App: "app", Lease: lease})
 	check(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	commit(t, other, create(true, newRun("b")))
+	check(t, p.Process.Signal(syscall.SIGSTOP))
+	_, err = syscall.Wait4(p.Process.Pid, nil, syscall.WUNTRACED, nil)
+	check(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), lease+100*time.Millisecond)
 	defer cancel()
 	if _, err := s.Claim(ctx, stores.Claim{Max: 1}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("a claim gave %v", err)
 	}
 	check(t, p.Process.Signal(syscall.SIGCONT))
 	eventually(t, "the abandoned claim to take the run", func() bool {
-		runs, err := s.Runs(t.Context(), stores.RunFilter{})
+		runs, err := s.Runs(t.Context(), stores.RunFilter{ID: "a"})
 		return err == nil && runs[0].Token == 1
 	})
+	check(t, other.Renew(t.Context())) // it could not renew meanwhile, and has lost nothing
 	eventually(t, "the run to be given back", func() bool {
-		got, err := s.Claim(t.Context(), stores.Claim{Max: 1})
+		got, err := s.Claim(t.Context(), stores.Claim{Max: 1, Root: "a"})
 		return err == nil && len(got.Runs) == 1
 	})
 }

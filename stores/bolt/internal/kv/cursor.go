@@ -150,5 +150,5 @@ func (c *Cursor) Value() []byte {
 	if c.stored == nil {
 		return c.current.value()
 	}
-	return resolve(c.tx.file, c.stored[:len(c.stored)-4])
+	return resolve(c.tx.file, c.stored[:len(c.stored)-sealSize])
 }

@@ -62,15 +62,19 @@ func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, table), table, value)
 }
 
-func seal(key []byte, parts ...[]byte) []byte {
-	b := bytes.Join(append(parts, []byte{0, 0, 0, 0}), nil)
-	binary.LittleEndian.PutUint32(b[len(b)-4:], checksum(key, b[:len(b)-4]))
-	return b
+const sealSize = 4
+
+// seal appends the checksum to b.
+func seal(key, b []byte) []byte { return binary.LittleEndian.AppendUint32(b, checksum(key, b)) }
+
+// tagged returns what the data bucket stores, with room for its seal.
+func tagged(tag byte, b []byte) []byte {
+	return append(append(make([]byte, 0, 1+len(b)+sealSize), tag), b...)
 }
 
 // unseal must be called under guard.
 func unseal(key, b []byte) []byte {
-	n := len(b) - 4
+	n := len(b) - sealSize
 	if n < 0 || binary.LittleEndian.Uint32(b[n:]) != checksum(key, b[:n]) {
 		panic(damage("a checksum does not match"))
 	}
@@ -167,7 +171,7 @@ func readMark(tx *bbolt.Tx) (redo.ID, uint64) {
 
 func writeMark(tx *bbolt.Tx, id redo.ID, frame uint64) error {
 	key := []byte(markKey)
-	return tx.Bucket([]byte(metaBucket)).Put(key, seal(key, id[:], binary.BigEndian.AppendUint64(nil, frame)))
+	return tx.Bucket([]byte(metaBucket)).Put(key, seal(key, binary.BigEndian.AppendUint64(id[:], frame)))
 }
 
 // readAll checks every value, and that a search finds it. It must be called under guard.
@@ -316,14 +320,14 @@ func apply(tx *bbolt.Tx, t *table) (err error) {
 			return data.Delete(key)
 		}
 		if len(e.value()) < largeSize {
-			return data.Put(key, seal(key, []byte{inline}, e.value()))
+			return data.Put(key, seal(key, tagged(inline, e.value())))
 		}
 		n, err := large.NextSequence()
 		if err != nil {
 			return err
 		}
 		ref := binary.BigEndian.AppendUint64(nil, n)
-		return errors.Join(large.Put(ref, seal(ref, e.value())), data.Put(key, seal(key, []byte{elsewhere}, ref)))
+		return errors.Join(large.Put(ref, seal(ref, e.value())), data.Put(key, seal(key, tagged(elsewhere, ref))))
 	}
 	t.Scan(func(e entry) bool {
 		err = put(e)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/tidwall/btree"
 )
@@ -38,7 +39,9 @@ func newTable() *table {
 
 func newEntry(key, value []byte, deleted bool, frame uint64) entry {
 	e := pivot(key)
-	e.data, e.deleted, e.frame = bytes.Join([][]byte{key, value}, nil), deleted, frame
+	// The spare capacity lets a checkpoint seal a large value without copying it.
+	e.data = bytes.Join([][]byte{key, value, make([]byte, sealSize)}, nil)[:len(key)+len(value)]
+	e.deleted, e.frame = deleted, frame
 	return e
 }
 
@@ -82,7 +85,7 @@ func replay(t *table, b []byte) error {
 			return errPayload
 		}
 		e := pivot(b[:keySize])
-		e.data, e.deleted = b[:keySize+valueSize], size == 0
+		e.data, e.deleted = slices.Clip(b[:keySize+valueSize]), size == 0
 		t.Set(e)
 		b = b[keySize+valueSize:]
 	}

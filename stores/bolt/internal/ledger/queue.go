@@ -182,7 +182,7 @@ func (q *queue) next(root string) uint64 {
 // A slot is an element's place in its heap.
 type slot struct{ index int }
 
-func (s *slot) moveTo(i int) { s.index = i }
+func (s *slot) moveTo(i int) { s.index = i } //nolint:unused // called through ordered's type parameter
 
 // ordered is a heap whose elements know their place.
 type ordered[T interface {
