@@ -23,6 +23,9 @@ type suite struct {
 
 func suites() []suite {
 	return []suite{
+		{"engine", engineSuite},
+		{"command", commandSuite},
+		{"scale", scaleSuite},
 		{"rag", ragSuite},
 		{"agent", agentSuite},
 	}
