@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ func (c *cli) chatCommand() *cobra.Command {
 			}
 			defer a.close()
 			req.Thread = cmp.Or(req.Thread, strings.ToLower(rand.Text()[:10]))
-			return (&chat{app: a, request: req, component: component, lines: readLines(c.stdin)}).converse(cmd.Context())
+			return (&chat{app: a, request: req, component: component}).converse(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&req.Start, "start", "", "talk to the component of this `NAME`")
@@ -55,7 +54,6 @@ type chat struct {
 	*app
 	request   interp.Request // all but its input
 	component *dsl.Component
-	lines     <-chan string
 	failed    bool // some turn did
 }
 
@@ -81,16 +79,8 @@ func readLines(r io.Reader) <-chan string {
 // read gives the next line that is not blank, and false at the end of the conversation.
 func (c *chat) read(ctx context.Context, prompt string) (string, bool) {
 	for {
-		if isTerminal(c.cli.stdin) {
-			_, _ = fmt.Fprint(c.cli.stderr, prompt)
-		}
-		select {
-		case <-ctx.Done():
-			return "", false
-		case line, ok := <-c.lines:
-			if !ok || line != "" {
-				return line, ok && line != "/exit" && line != "/quit"
-			}
+		if line, err := c.cli.readLine(ctx, prompt); err != nil || line != "" {
+			return line, err == nil && line != "/exit" && line != "/quit"
 		}
 	}
 }

@@ -110,7 +110,7 @@ func (l *loop) question(input starlark.Value) (model.Message, error) {
 
 // system returns the system prompt.
 func (a *agent) system() string {
-	parts := []string{a.prompt}
+	parts := []string{strings.TrimSpace(a.prompt)}
 	if len(a.context) > 0 {
 		parts = append(parts, contextNote)
 	}

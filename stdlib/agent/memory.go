@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm/model"
+	"github.com/agrun/agrun/stores"
 )
 
 const (
@@ -73,32 +75,59 @@ func (a *agent) readMemory(c *dsl.Call) error {
 	return nil
 }
 
+// A turnFunc answers a question after the given history, and returns the messages that it adds.
+type turnFunc func(history []model.Message) ([]model.Message, error)
+
 // converse runs one turn on the run's thread while no other does. The turn joins the
 // thread whole, or if it fails or is cancelled not at all.
-func (m *memory) converse(l *loop, turn func(history []model.Message) ([]model.Message, error)) error {
+func (m *memory) converse(l *loop, turn turnFunc) error {
 	t := newThread(l.c, l.name)
-	return l.c.Lock(t.prefix, func() error {
-		if err := t.load(); err != nil {
-			return err
-		}
-		if older := len(t.turns) - m.keepLast; older > 0 && tokens(t.messages()) > m.maxTokens {
-			if err := m.shorten(l, t, older); err != nil {
-				return err
-			}
-		}
-		added, err := turn(t.messages())
-		// Without this, a thread that has outgrown its model would fail from now on.
-		if e, ok := interp.Catch(err); ok && e.Code == model.CodeContextLength && l.turns == 0 && len(t.turns) > 0 {
-			if err := m.shorten(l, t, len(t.turns)); err != nil {
-				return err
-			}
-			added, err = turn(t.messages())
-		}
-		if err != nil {
-			return err
-		}
-		return t.append(added)
+	entered := false
+	err := l.c.Lock(t.prefix, func() error {
+		entered = true
+		return m.extend(l, t, turn)
 	})
+	if !entered {
+		explainWait(l.c)
+	}
+	return err
+}
+
+// explainWait names the run that the thread is waiting for, which may need a person:
+// it may be paused, or have lost its process.
+func explainWait(c *interp.Context) {
+	info := c.Info()
+	open, _ := c.Engine().List(context.Background(), stores.RunFilter{ // only a courtesy
+		RootsOnly: true, Tenant: &info.Tenant, Owner: &info.Owner, Thread: info.Thread, Limit: 100,
+		Statuses: []stores.Status{stores.Running, stores.Waiting, stores.Paused},
+	})
+	if n := len(open); n > 0 && open[n-1].ID != info.RootID {
+		c.Emit(interp.Progress, fmt.Sprintf("waiting for the thread's earlier turn in run %s, which is %s; "+
+			"if nothing is working on it, resume or cancel that run", open[n-1].ID, open[n-1].Status))
+	}
+}
+
+func (m *memory) extend(l *loop, t *thread, turn turnFunc) error {
+	if err := t.load(); err != nil {
+		return err
+	}
+	if older := len(t.turns) - m.keepLast; older > 0 && tokens(t.messages()) > m.maxTokens {
+		if err := m.shorten(l, t, older); err != nil {
+			return err
+		}
+	}
+	added, err := turn(t.messages())
+	// Without this, a thread that has outgrown its model would fail from now on.
+	if e, ok := interp.Catch(err); ok && e.Code == model.CodeContextLength && l.turns == 0 && len(t.turns) > 0 {
+		if err := m.shorten(l, t, len(t.turns)); err != nil {
+			return err
+		}
+		added, err = turn(t.messages())
+	}
+	if err != nil {
+		return err
+	}
+	return t.append(added)
 }
 
 func tokens(messages []model.Message) (n int64) {

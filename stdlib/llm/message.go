@@ -6,37 +6,66 @@ import (
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
-// EncodeMessage returns m as a value that the engine can store and search for secrets.
+// EncodeMessage returns m as a value that the engine can store and search for secrets,
+// and that people can read in a run's history.
 func EncodeMessage(m *model.Message) starlark.Value {
-	calls := make(starlark.Tuple, len(m.Calls))
-	for i, c := range m.Calls {
-		calls[i] = starlark.Tuple{
-			starlark.String(c.Name), starlark.String(c.Args), starlark.String(c.ID), starlark.String(c.Opaque),
-			starlark.String(c.Result), starlark.Bool(c.Failed),
-		}
+	var calls, files starlark.Tuple
+	for _, c := range m.Calls {
+		calls = append(calls, newFields().text("tool", c.Name).text("arguments", c.Args).text("id", c.ID).
+			text("result", c.Result).set("failed", starlark.Bool(c.Failed)).text("opaque", c.Opaque).Dict)
 	}
-	files := make(starlark.Tuple, len(m.Files))
-	for i, f := range m.Files {
-		files[i] = starlark.Tuple{starlark.String(f.Name), starlark.String(f.MediaType), starlark.Bytes(f.Data)}
+	for _, f := range m.Files {
+		files = append(files, newFields().text("name", f.Name).text("media_type", f.MediaType).set("data", starlark.Bytes(f.Data)).Dict)
 	}
-	return starlark.Tuple{
-		starlark.String(m.Role), starlark.String(m.Text), calls, files, starlark.String(m.Origin), starlark.String(m.Opaque),
-	}
+	return newFields().text("text", m.Text).set("calls", calls).set("files", files).
+		text("role", string(m.Role)).text("origin", m.Origin).text("opaque", m.Opaque).Dict
 }
 
 // DecodeMessage is the inverse of EncodeMessage, and takes only what that returned.
 func DecodeMessage(v starlark.Value) model.Message {
-	text := func(v starlark.Value, i int) string { return string(v.(starlark.Tuple)[i].(starlark.String)) }
-	parts := v.(starlark.Tuple)
-	m := model.Message{Role: model.Role(text(v, 0)), Text: text(v, 1), Origin: text(v, 4), Opaque: text(v, 5)}
-	for _, c := range parts[2].(starlark.Tuple) {
+	f := fields{v.(*starlark.Dict)}
+	m := model.Message{Role: model.Role(f.get("role")), Text: f.get("text"), Origin: f.get("origin"), Opaque: f.get("opaque")}
+	for _, c := range f.list("calls") {
 		m.Calls = append(m.Calls, model.Call{
-			Name: text(c, 0), Args: text(c, 1), ID: text(c, 2), Opaque: text(c, 3),
-			Result: text(c, 4), Failed: c.(starlark.Tuple)[5] == starlark.True,
+			Name: c.get("tool"), Args: c.get("arguments"), ID: c.get("id"), Opaque: c.get("opaque"),
+			Result: c.get("result"), Failed: c.value("failed") == starlark.True,
 		})
 	}
-	for _, f := range parts[3].(starlark.Tuple) {
-		m.Files = append(m.Files, model.File{Name: text(f, 0), MediaType: text(f, 1), Data: []byte(f.(starlark.Tuple)[2].(starlark.Bytes))})
+	for _, file := range f.list("files") {
+		data, _ := file.value("data").(starlark.Bytes)
+		m.Files = append(m.Files, model.File{Name: file.get("name"), MediaType: file.get("media_type"), Data: []byte(data)})
 	}
 	return m
+}
+
+// fields is a dict with string keys that leaves out empty values.
+type fields struct{ *starlark.Dict }
+
+func newFields() fields { return fields{new(starlark.Dict)} }
+
+func (f fields) set(key starlark.String, v starlark.Value) fields {
+	if v.Truth() {
+		_ = f.SetKey(key, v) // a fresh dict takes any string
+	}
+	return f
+}
+
+func (f fields) text(key starlark.String, s string) fields { return f.set(key, starlark.String(s)) }
+
+func (f fields) value(key starlark.String) starlark.Value {
+	v, _, _ := f.Get(key)
+	return v
+}
+
+func (f fields) get(key starlark.String) string {
+	s, _ := starlark.AsString(f.value(key))
+	return s
+}
+
+func (f fields) list(key starlark.String) (all []fields) {
+	items, _ := f.value(key).(starlark.Tuple)
+	for _, item := range items {
+		all = append(all, fields{item.(*starlark.Dict)})
+	}
+	return all
 }

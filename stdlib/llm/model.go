@@ -77,7 +77,8 @@ const poolKind = "llm pool"
 
 // A pool holds the connections and rate limits that a program's models share.
 type pool struct {
-	models []*Model // complete once the program has loaded
+	models  []*Model // complete once the program has loaded
+	flights flights
 
 	mu      sync.Mutex
 	servers map[serverKey]*server

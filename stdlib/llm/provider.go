@@ -75,7 +75,7 @@ func findProvider(p *dsl.Program, name string) *provider {
 
 // price returns what a model costs, or nil if that is not known.
 func (p *provider) price(id string, day time.Time) *price.Price {
-	if declared := cmp.Or(p.prices[id], p.prices["*"]); declared != nil {
+	if declared := cmp.Or(p.prices[id], p.prices[p.name+"/"+id], p.prices["*"]); declared != nil {
 		return declared
 	}
 	if p.vendor == "ollama" && !strings.HasSuffix(id, "cloud") {
@@ -124,8 +124,7 @@ func providerBuiltin() *dsl.Builtin {
 			}
 			p.silence, p.headers, p.prices = c.Duration("timeout"), entries(c.Value("headers")), map[string]*price.Price{}
 			for id, r := range entries(c.Value("prices")) {
-				p.prices[strings.TrimPrefix(id, p.name+"/")] = readPrice(r.(*dsl.Record), p.api)
-				p.prices[id] = p.prices[strings.TrimPrefix(id, p.name+"/")]
+				p.prices[id] = readPrice(r.(*dsl.Record), p.api)
 			}
 			return starlark.None, c.Declare(providerKind, p.name, p)
 		},

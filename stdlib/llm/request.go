@@ -1,11 +1,9 @@
 package llm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sort"
 	"strconv"
 	"time"
 
@@ -18,8 +16,6 @@ import (
 )
 
 const (
-	// leastReply is as far as a reply's token limit is lowered to fit a budget.
-	leastReply = 256
 	// patience is the longest Retry-After that is waited out when another model could answer.
 	patience = 10 * time.Second
 	// lowered marks, in an error's details, a reply cut off at a limit that a budget set.
@@ -62,11 +58,12 @@ type exchange struct {
 	req     model.Request
 	prompt  int64 // its typical size in tokens
 	lowered bool
-	entered bool // it holds a place in the rate limiter
+	entered bool   // it holds a place in the rate limiter
+	land    func() // ends its flight, once its reservation is settled
 }
 
 func (x *exchange) do() (starlark.Value, error) {
-	defer x.leave(0)
+	defer x.release()
 	return x.c.Do(interp.Effect{
 		Kind: "model", Label: x.name, Args: x.digest(), Ledger: "model:" + x.name,
 		Before: x.prepare, Run: x.send,
@@ -103,7 +100,7 @@ func (x *exchange) digest() string {
 // prepare settles all that depends on the moment: the provider, its key, the worst
 // cost and the request's turn under the rate limit.
 func (x *exchange) prepare(ctx context.Context, e *interp.Effect) (err error) {
-	x.leave(0)
+	x.release()
 	engine := x.c.Engine()
 	if x.to, err = x.resolve(engine.Program()); err != nil {
 		return err
@@ -126,25 +123,16 @@ func (x *exchange) prepare(ctx context.Context, e *interp.Effect) (err error) {
 		return err
 	}
 	x.entered = true
+	return x.cost(ctx, e, worstPrompt)
+}
 
-	left, bound, err := x.c.Remaining(ctx)
-	p := x.to.price
-	if e.Unpriced = p == nil; err != nil || e.Unpriced && !bound {
-		return err
+// release gives up what the last attempt held.
+func (x *exchange) release() {
+	x.leave(0)
+	if x.land != nil {
+		x.land()
+		x.land = nil
 	}
-	if e.Unpriced {
-		return dsl.Errorf("limit.budget", "the price of %s is not known, so a budget cannot be kept; %s", x.name, x.pricingHint())
-	}
-	if p.Output > 0 { // a reply that costs money needs a bound
-		x.req.MaxTokens = cmp.Or(x.req.MaxTokens, model.DefaultMaxTokens)
-	}
-	if bound && x.elastic && p.Worst(worstPrompt, x.req.MaxTokens) > int64(left) && p.Output > 0 {
-		tooMany := sort.Search(int(x.req.MaxTokens), func(n int) bool { return p.Worst(worstPrompt, int64(n)) > int64(left) })
-		x.req.MaxTokens, x.lowered = max(int64(tooMany-1), leastReply), true
-	}
-	e.Cost = dsl.Money(p.Worst(worstPrompt, x.req.MaxTokens))
-	e.Estimate = min(e.Cost, dsl.Money(p.Cost(model.Usage{Input: x.prompt, Output: leastReply})))
-	return nil
 }
 
 func (x *exchange) leave(moreTokens int64) {

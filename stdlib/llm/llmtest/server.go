@@ -207,10 +207,10 @@ type events struct {
 // send writes one event, named after its type if it has one.
 func (e *events) send(data object) {
 	if kind, ok := data["type"]; ok {
-		fmt.Fprintf(e.w, "event: %s\n", kind)
+		_, _ = fmt.Fprintf(e.w, "event: %s\n", kind)
 	}
 	text, _ := json.Marshal(data)
-	fmt.Fprintf(e.w, "data: %s\n\n", text)
+	_, _ = fmt.Fprintf(e.w, "data: %s\n\n", text)
 }
 
 // interrupt carries out an ending that stops the stream short, and reports whether it was one.

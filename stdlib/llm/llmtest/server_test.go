@@ -93,7 +93,7 @@ func TestRejectsWhatTheRealAPIsReject(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, _ := io.ReadAll(res.Body)
-		res.Body.Close()
+		_ = res.Body.Close()
 		if (res.StatusCode == http.StatusOK) != (c.want == "") || !strings.Contains(string(got), c.want) {
 			t.Errorf("%s %s:\ngot %d %s\nwant %q", c.path, c.body, res.StatusCode, got, c.want)
 		}

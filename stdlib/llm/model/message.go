@@ -49,8 +49,8 @@ type Param struct {
 
 // A Reply is one complete turn of a model.
 type Reply struct {
-	Message Message `json:"message"`
-	Usage   Usage   `json:"usage"`
+	Message Message
+	Usage   Usage
 }
 
 // Role says who wrote a message.
@@ -65,23 +65,23 @@ const (
 // A Message is one turn of a conversation. An assistant's turn holds its tool
 // calls together with their results, so no cut of a transcript can part them.
 type Message struct {
-	Role  Role   `json:"role"`
-	Text  string `json:"text,omitempty"`
-	Files []File `json:"files,omitempty"`
-	Calls []Call `json:"calls,omitempty"`
+	Role  Role
+	Text  string
+	Files []File
+	Calls []Call
 
 	// Origin is the Request.Origin under which an assistant's turn was written.
 	// Opaque data goes back only in requests with the same origin.
-	Origin string `json:"origin,omitempty"`
+	Origin string
 	// Opaque is the turn's reasoning data, as JSON that only its client reads.
-	Opaque string `json:"opaque,omitempty"`
+	Opaque string
 }
 
 // A File is an image or a PDF in a user's turn.
 type File struct {
-	Name      string `json:"name,omitempty"`
-	MediaType string `json:"media_type"`
-	Data      []byte `json:"data"`
+	Name      string
+	MediaType string
+	Data      []byte
 }
 
 // IsImage reports whether f is an image of a kind that all three APIs read.

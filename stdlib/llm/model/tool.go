@@ -18,14 +18,14 @@ type Tool struct {
 
 // A Call is a model's request to run a tool and, once that has run, its result.
 type Call struct {
-	ID   string `json:"id"` // unique within its conversation
-	Name string `json:"name"`
+	ID   string // unique within its conversation
+	Name string
 	// Args is the text that the model wrote, or "{}" if it wrote none. See Broken.
-	Args   string `json:"args"`
-	Opaque string `json:"opaque,omitempty"` // as Message.Opaque
+	Args   string
+	Opaque string // as Message.Opaque
 
-	Result string `json:"result,omitempty"`
-	Failed bool   `json:"failed,omitempty"` // Result describes an error
+	Result string
+	Failed bool // Result describes an error
 }
 
 // Broken reports whether the arguments are anything but a whole JSON object.

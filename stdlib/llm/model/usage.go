@@ -3,14 +3,14 @@ package model
 // Usage counts the tokens of one request. Input, Cached and CacheWrite are
 // disjoint, whichever way the API reported them.
 type Usage struct {
-	Input      int64 `json:"input,omitempty"`       // neither read from the cache nor written to it
-	Cached     int64 `json:"cached,omitempty"`      // read from the cache
-	CacheWrite int64 `json:"cache_write,omitempty"` // written to the cache
-	Output     int64 `json:"output,omitempty"`      // Reasoning included
-	Reasoning  int64 `json:"reasoning,omitempty"`
+	Input      int64 // neither read from the cache nor written to it
+	Cached     int64 // read from the cache
+	CacheWrite int64 // written to the cache
+	Output     int64 // Reasoning included
+	Reasoning  int64
 
 	// Estimated is set when the server's count was missing or incomplete.
-	Estimated bool `json:"estimated,omitempty"`
+	Estimated bool
 }
 
 // Prompt returns the size of the whole prompt.

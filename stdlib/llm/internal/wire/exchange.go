@@ -73,11 +73,11 @@ func (x Exchange) Run(ctx context.Context) (*model.Reply, error) {
 			return nil, failure
 		}
 	case res.StatusCode/100 != 2:
-		defer res.Body.Close()
+		defer res.Body.Close() //nolint:errcheck // only read
 		body, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBody))
 		return nil, statusError(res, body)
 	default:
-		defer res.Body.Close()
+		defer res.Body.Close() //nolint:errcheck // only read
 		failure = x.read(ctx, res, watchdog)
 	}
 

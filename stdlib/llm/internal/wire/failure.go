@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agrun/agrun/stdlib/internal/outbound"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
@@ -104,15 +105,9 @@ func mentions(text string, phrases ...string) bool {
 
 func retryAfter(h http.Header) time.Duration {
 	if d, err := time.ParseDuration(h.Get("Retry-After-Ms") + "ms"); err == nil {
-		return max(d, 0)
+		return min(max(d, 0), 24*time.Hour)
 	}
-	if d, err := time.ParseDuration(h.Get("Retry-After") + "s"); err == nil {
-		return max(d, 0)
-	}
-	if t, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return max(time.Until(t), 0)
-	}
-	return 0
+	return outbound.RetryAfter(h, time.Now())
 }
 
 // Excerpt returns the start of a server's text on one line. It cuts between words,
