@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -184,19 +183,10 @@ func ragEval(ctx context.Context, a *app, name, queriesPath, qrelsPath string) e
 	if queriesPath == "" || qrelsPath == "" {
 		return usagef("eval needs --queries FILE and --qrels FILE\nsee: agrun rag eval --help")
 	}
-	var files [2]*os.File
-	for i, path := range []string{queriesPath, qrelsPath} {
-		f, err := os.Open(path) //nolint:gosec // the user named it
-		if err != nil {
-			return usagef("%w", err)
-		}
-		defer f.Close() //nolint:errcheck // only read
-		files[i] = f
-	}
 	var s rag.Scores
 	var report rag.Report
 	err := a.withBase(ctx, name, func(h *rag.Handle) (err error) {
-		s, report, err = h.Evaluate(ctx, files[0], files[1])
+		s, report, err = h.Evaluate(ctx, queriesPath, qrelsPath)
 		return err
 	})
 	if err != nil {

@@ -3,15 +3,12 @@ package rag
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/rag/internal/analysis"
-	"github.com/agrun/agrun/stdlib/rag/internal/beir"
 	"github.com/agrun/agrun/stdlib/rag/internal/index"
 	"github.com/agrun/agrun/stores"
 )
@@ -32,6 +29,7 @@ type Options struct {
 // A Handle is a knowledge base in use outside a run. It is safe for concurrent use.
 type Handle struct {
 	base    *Base
+	app     string
 	options Options
 	index   *index.Index // nil for a connector
 }
@@ -42,9 +40,9 @@ func Open(prog *dsl.Program, name string, o Options) (*Handle, error) {
 	if err != nil {
 		return nil, invalid{err}
 	}
-	h := &Handle{base: b, options: o}
+	h := &Handle{base: b, app: prog.App.Name, options: o}
 	if b.Folder != "" {
-		h.index = index.New(b.indexOptions(prog.App.Name, o.StateDir))
+		h.index = index.New(b.indexOptions(h.app, o.StateDir))
 	}
 	return h, nil
 }
@@ -149,42 +147,6 @@ func (h *Handle) Matches(query, text string) []Span {
 	a := analysis.New(h.base.language)
 	return a.Matches(a.Query(query[:min(len(query), index.MaxQuery)]), text)
 }
-
-// Scores say how well a knowledge base ranks, and how fast.
-type Scores = beir.Scores
-
-// Evaluate ranks documents for questions and judgements in the layout of BEIR
-// (queries.jsonl and qrels.tsv). An error in those is an [interp.ErrInvalid].
-func (h *Handle) Evaluate(ctx context.Context, queries, qrels io.Reader) (Scores, Report, error) {
-	questions, err := beir.ReadQuestions(queries)
-	if err != nil {
-		return Scores{}, Report{}, invalid{fmt.Errorf("the queries: %w", err)}
-	}
-	judgements, err := beir.ReadJudgements(qrels)
-	if err != nil {
-		return Scores{}, Report{}, invalid{fmt.Errorf("the qrels: %w", err)}
-	}
-	if questions = judgements.Judged(questions); len(questions) == 0 {
-		return Scores{}, Report{}, invalid{errNothingJudged}
-	}
-	var indexed Result
-	if h.index != nil {
-		if indexed, err = h.Index(ctx); err != nil {
-			return Scores{}, Report{}, err
-		}
-	}
-	scores, err := beir.Evaluate(questions, judgements, func(question string, k int) ([]string, error) {
-		result, err := h.Search(ctx, question, k)
-		sources := make([]string, len(result.Hits))
-		for i, hit := range result.Hits {
-			sources[i] = hit.Source
-		}
-		return sources, err
-	})
-	return scores, indexed.Report, err
-}
-
-var errNothingJudged = errors.New("no query has a relevant document; the first column of the qrels must hold the _id of a query")
 
 // invalid marks an error as interp.ErrInvalid, and keeps its wording.
 type invalid struct{ error }

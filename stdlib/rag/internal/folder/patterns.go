@@ -90,6 +90,13 @@ func NewRules(include, exclude []string) (Rules, error) {
 	return Rules{in, ex}, errors.Join(err1, err2)
 }
 
+// Without returns rules that also leave out the file or folder at a path.
+func (r Rules) Without(name string) Rules {
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(caseless(name))
+	r.exclude = append(slices.Clone(r.exclude), pattern{glob: literal, anchored: true})
+	return r
+}
+
 func caseless(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 // asksFor reports whether include spells out the file's type or name, as

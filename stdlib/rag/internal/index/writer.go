@@ -15,7 +15,7 @@ import (
 const (
 	minBatch   = 1 << 20
 	maxBatch   = 3 << 20
-	maxWorkers = 4
+	maxWorkers = 3
 )
 
 func workers() int { return min(runtime.GOMAXPROCS(0), maxWorkers) }
