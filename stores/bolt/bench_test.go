@@ -3,6 +3,7 @@ package bolt_test
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -133,6 +134,14 @@ func BenchmarkFanOut(b *testing.B) {
 	}
 }
 
+func heapMB() uint64 {
+	var mem runtime.MemStats
+	runtime.GC()
+	runtime.GC() // empties the pools
+	runtime.ReadMemStats(&mem)
+	return mem.HeapAlloc >> 20
+}
+
 // BenchmarkParked times what the engine asks often, over 100,000 paused runs.
 func BenchmarkParked(b *testing.B) {
 	dir, ctx, wake := b.TempDir(), b.Context(), time.Now().Add(time.Hour)
@@ -148,11 +157,11 @@ func BenchmarkParked(b *testing.B) {
 		_, err := s.Commit(ctx, c)
 		return err
 	})
-	var mem runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&mem)
+	took, busy := time.Since(began), heapMB()
+	check(b, store.Backup(ctx, io.Discard)) // waits for the checkpoints
+	settled := heapMB()
 	check(b, store.Close())
-	b.Logf("parked in %v, with %d MB of heap and %d MB of file", time.Since(began), mem.HeapAlloc>>20, len(capture(b, dir)["state.db"])>>20)
+	b.Logf("parked in %v, with %d MB of heap, then %d MB; the file has %d MB", took, busy, settled, len(capture(b, dir)["state.db"])>>20)
 
 	b.Run("restart", func(b *testing.B) {
 		for b.Loop() {

@@ -15,7 +15,7 @@ const (
 	maxSkipped             = 256 << 10
 
 	// Updates wait for a checkpoint once the next table is this many times too full.
-	backlog = 4
+	backlog = 2
 
 	retryDelay = time.Second
 )
@@ -61,6 +61,12 @@ func (db *DB) startCheckpoint() {
 			db.noteFailure(c.err)
 		}
 		close(c.done)
+		// A burst may have ended with the next table full too. Don't let it sit in the heap.
+		if c.err == nil && db.broken == nil && db.full() && !db.closed {
+			db.users.Add(1)
+			defer db.users.Done()
+			_ = db.forceFreeze() // the next update meets any failure
+		}
 	}(db.frozen, db.frozenAt)
 }
 
@@ -112,6 +118,16 @@ func (db *DB) drain() error {
 	return db.broken
 }
 
+// forceFreeze freezes the table, unless another is frozen first. Only the leader
+// of a batch may turn the log, so it sends one, which deletes a key that is never used.
+func (db *DB) forceFreeze() error {
+	b := db.open
+	b.freeze = true
+	b.payload = appendEntry(b.payload, newEntry([]byte{0}, nil, true, b.frame))
+	defer db.mu.Lock()
+	return db.commit(b)
+}
+
 // flush returns once the file holds every update that was done before the call.
 func (db *DB) flush() error {
 	target := db.open.frame - 1
@@ -126,13 +142,7 @@ func (db *DB) flush() error {
 		case db.frozenAt >= target || db.active.Len() == 0 && db.flying == nil:
 			return nil
 		default:
-			// Only the leader of a batch may turn the log, so send one.
-			b := db.open
-			b.freeze = true
-			b.payload = appendEntry(b.payload, newEntry([]byte{0}, nil, true, b.frame))
-			err := db.commit(b)
-			db.mu.Lock()
-			if err != nil {
+			if err := db.forceFreeze(); err != nil {
 				return err
 			}
 		}
