@@ -1,0 +1,24 @@
+GO ?= go
+
+.PHONY: build test lint crash bench
+
+build:
+	CGO_ENABLED=0 $(GO) build -o bin/agrun ./cmd/agrun
+
+# The race detector needs a C compiler. agrun itself does not.
+RACE := $(if $(shell command -v $$($(GO) env CC)),-race)
+
+test:
+	$(GO) test $(RACE) -timeout 60m ./...
+
+lint:
+	golangci-lint run ./...
+	cd bench && golangci-lint run ./...
+
+# The whole crash matrix. `make test` runs a seeded share of it.
+crash:
+	$(GO) test ./cmd/agrun -run CrashMatrix -timeout 60m -v -kills 1000
+
+# For example: make bench BENCH='-large engine command'
+bench:
+	cd bench && $(GO) run . $(BENCH)
