@@ -43,6 +43,7 @@ type liveStep struct {
 const (
 	redrawEvery  = 80 * time.Millisecond
 	keptFinished = 8 // for each parent
+	shownItems   = 6 // under a bar
 	textLines    = 6
 )
 
@@ -186,8 +187,12 @@ func (v *liveView) lines(lines []string, s *liveStep, indent string, width, heig
 	if s.hidden > 0 && s.total == 0 {
 		add("32", "✓", fmt.Sprintf("%d more", s.hidden))
 	}
-	for _, inner := range s.steps {
+	for i, inner := range s.steps {
 		if len(lines) >= height || len(indent) > width/2 {
+			break
+		}
+		if i == shownItems && s.total > 0 {
+			add("2", "…", fmt.Sprintf("%d more", len(s.steps)-i))
 			break
 		}
 		colour, sign := inner.sign()

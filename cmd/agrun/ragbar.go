@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/agrun/agrun/stdlib/rag"
@@ -23,7 +22,6 @@ func newIndexBar(c *cli, name string) *indexBar {
 }
 
 func (b *indexBar) show(p rag.Progress) {
-	const width = 24
 	every := 5 * time.Second
 	if b.terminal {
 		every = 100 * time.Millisecond
@@ -34,8 +32,8 @@ func (b *indexBar) show(p rag.Progress) {
 	b.last = time.Now()
 	done := float64(p.Done) / float64(max(p.Total, 1))
 	line := fmt.Sprintf("%3.0f%% of %.1f MB", 100*done, float64(p.Total)/1e6)
-	if filled := int(width * done); b.terminal {
-		line = strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + line
+	if b.terminal {
+		line = bar(done) + " " + line
 	}
 	if p.Waiting {
 		line = "waiting for another process"
