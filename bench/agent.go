@@ -86,6 +86,9 @@ func agentSuite(b *bench) {
 		name   string
 		tokens int
 	}{{"summarised past 4,000 tokens", 4000}, {"never compacted", 1 << 30}} {
+		if m.tokens > 4000 && !b.large { // each of its requests holds the whole thread
+			continue
+		}
 		short, long := threadStorage(b, server.URL, m.tokens, 200)-empty, threadStorage(b, server.URL, m.tokens, 2000)-empty
 		row(m.name, fmt.Sprint(short>>10, " KiB"), fmt.Sprint(long>>10, " KiB"), fmt.Sprintf("%.1f×", float64(long)/float64(short)))
 	}
