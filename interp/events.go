@@ -56,6 +56,7 @@ type observers struct {
 
 type observer struct {
 	fn       func(Event)
+	types    []EventType
 	mu       sync.Mutex
 	queue    []Event
 	missed   int
@@ -66,8 +67,9 @@ type observer struct {
 // Observe calls fn with each event of a root run and its children, or of every
 // run if root is empty. fn runs in order, apart from the run, so a slow one holds
 // nothing up. stop returns once fn has seen all that came before it.
-func (e *Engine) Observe(root string, fn func(Event)) (stop func()) {
-	o, all := &observer{fn: fn}, &e.events
+// Given types, fn gets only those, and the run is spared the cost of the others.
+func (e *Engine) Observe(root string, fn func(Event), types ...EventType) (stop func()) {
+	o, all := &observer{fn: fn, types: types}, &e.events
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byRoot == nil {
@@ -99,6 +101,9 @@ func (x *execution) emit(s *scope, ev Event, f *frame) {
 	defer all.mu.RUnlock()
 	for _, root := range [...]string{x.row.Root, ""} {
 		for _, o := range all.byRoot[root] {
+			if len(o.types) > 0 && !slices.Contains(o.types, ev.Type) {
+				continue
+			}
 			if ev.RootID == "" {
 				ev.Time, ev.RootID, ev.RunID, ev.Step = x.eng.clock.Now(), x.row.Root, s.run.id, s.step
 				ev.Path, ev.Branch, ev.Text = f.path, branchLabel(f.path), x.eng.secrets.hide(ev.Text)

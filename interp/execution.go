@@ -286,7 +286,7 @@ func (x *execution) park(p *parked) (*stores.Run, error) {
 	if p.ready || x.woken {
 		r = &stores.Release{Status: stores.Running}
 	}
-	x.sum.Sleep = p.sleep
+	x.sum.Sleep, x.sum.Lock = p.sleep, p.lock
 	if x.row.Parent != "" && !p.busy && x.top.slot(slotPrefix+"idle") == nil {
 		x.setLocked(x.top.grow(slotPrefix+"idle"), &journal.Entry{State: journal.Begun})
 		x.tellParentLocked(&journal.Mail{Type: journal.IdleMail})

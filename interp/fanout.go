@@ -254,7 +254,7 @@ func (o *fanOut) linger() bool {
 	}
 	// A placed parent's lease counts against max_concurrent_executions, so it
 	// lingers only where reading it back would cost more.
-	if !children || x.probe != nil || o.s.ctx.Err() != nil || x.row.Parent != "" && o.count < 256 || x.sync() != nil {
+	if !children || x.probe != nil || o.s.ctx.Err() != nil || x.row.Parent != "" && (o.count < 256 || cap(x.permits) < 8) || x.sync() != nil {
 		return false
 	}
 	defer x.lendSlot()()

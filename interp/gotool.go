@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"reflect"
 	"strings"
 	"time"
@@ -30,7 +32,8 @@ type ToolOptions struct {
 // follow from In and Out by their JSON form; a struct field's `doc` tag describes it.
 //
 // Each call is a journalled effect. An error fails the step: a *dsl.Error with its
-// code, and a *[Failure] can ask for a retry or say that the outcome is unknown.
+// code. A write that ends in a timeout or a broken connection has an unknown
+// outcome, and a *[Failure] can say so of any error, or ask for a retry.
 func Tool[In, Out any](name string, fn func(context.Context, In) (Out, error), o ToolOptions) dsl.Module {
 	types := map[reflect.Type]*dsl.Type{}
 	c := &dsl.Component{
@@ -101,7 +104,7 @@ func (t *goTool[In, Out]) Run(c *Context, input starlark.Value) (starlark.Value,
 		Run: func(a *Attempt) (starlark.Value, error) {
 			out, err := t.fn(a, in)
 			if err != nil {
-				return nil, toolFailure(a, err)
+				return nil, toolFailure(a, err, t.options)
 			}
 			return valueOf(t.component.Output, out, c.x.eng.limits.ValueSize)
 		},
@@ -112,12 +115,18 @@ func (t *goTool[In, Out]) Run(c *Context, input starlark.Value) (starlark.Value,
 	return c.Do(effect)
 }
 
-// toolFailure takes a Go function's word that it failed, unless it was cut off.
-func toolFailure(ctx context.Context, err error) error {
+// toolFailure takes a Go function's word that it failed, unless the error shows
+// that it cannot know. Only a call that is safe to repeat is worth a retry.
+func toolFailure(ctx context.Context, err error, o ToolOptions) error {
 	if _, ok := errors.AsType[*dsl.Error](err); ok {
 		return err
 	}
-	return &Failure{Err: dsl.Errorf(codeFailed, "%v", err), Transient: true, MayHaveArrived: ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)}
+	_, network := errors.AsType[net.Error](err)
+	unsure := network || ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		unsure = false
+	}
+	return &Failure{Err: dsl.Errorf(codeFailed, "%v", err), Transient: o.ReadOnly || o.Idempotent, MayHaveArrived: unsure}
 }
 
 // typeOf gives the type of a Go type's JSON form. A struct that holds itself does so as any.

@@ -3,6 +3,7 @@ package interp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/agrun/agrun/interp"
@@ -26,11 +27,14 @@ workflow("panics", step(boom, on_error = {"step.error": lambda e: e.message}))`,
 			o.Note = interp.InfoOf(ctx).Tenant
 			return o, nil
 		}, interp.ToolOptions{ReadOnly: true}),
-		write("flaky", func(ctx context.Context, n int) (int, error) {
+		interp.Tool("flaky", func(ctx context.Context, n int) (int, error) {
 			if keys = append(keys, interp.IdempotencyKey(ctx)); len(keys) == 1 {
 				return 0, errors.New("busy")
 			}
 			return n, nil
+		}, interp.ToolOptions{Idempotent: true}),
+		write("pay", func(context.Context, int) (int, error) {
+			return 0, fmt.Errorf("charging: %w", context.DeadlineExceeded)
 		}),
 		interp.Tool("boom", func(context.Context, int) (int, error) { panic("oh") }, interp.ToolOptions{Idempotent: true}),
 	).open()
@@ -40,4 +44,7 @@ workflow("panics", step(boom, on_error = {"step.error": lambda e: e.message}))`,
 		t.Errorf("the attempts had the keys %q", keys)
 	}
 	r.wantOutput(r.run(interp.Request{Start: "panics", Input: 1}), `"boom panicked: oh"`)
+	if run := r.run(interp.Request{Start: "pay", Input: 1}); len(run.Pauses) != 1 || run.Pauses[0].Name != "outcome-unknown" {
+		t.Errorf("a write that timed out left the run %s: %v", run.Status, run.Err())
+	}
 }

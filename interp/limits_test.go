@@ -122,9 +122,8 @@ func TestLockServesInOrderAndIsFreedByCancel(t *testing.T) {
 	r := newRig(t, `workflow("main", turn)`, turn).open()
 	r.run(interp.Request{ID: "0", Input: 0})
 	for i := 1; i <= 3; i++ {
-		_, err := r.Start(t.Context(), interp.Request{ID: fmt.Sprint(i), Input: i})
-		r.check(err)
-		for run, _ := r.Get(t.Context(), fmt.Sprint(i)); run.Status != "waiting"; run, _ = r.Get(t.Context(), fmt.Sprint(i)) {
+		if run := r.run(interp.Request{ID: fmt.Sprint(i), Input: i}); run.Behind != "0" {
+			t.Fatalf("run %d is %s behind %q, want it behind 0", i, run.Status, run.Behind)
 		}
 	}
 	r.open()

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -39,9 +40,28 @@ func (c *Context) Lock(name string, body func() error) error {
 	return err
 }
 
+func lockSpace(tenant string) stores.Space { return stores.Space{Tenant: tenant, Name: "lock"} }
+
+// holderOf gives the root run that holds a lock, or nil.
+func (e *Engine) holderOf(ctx context.Context, tenant, lock string) (*stores.Run, error) {
+	cells, err := e.session.Cells(ctx, lockSpace(tenant), stores.Range{Prefix: lock, Limit: 1})
+	if err != nil || len(cells) == 0 {
+		return nil, err
+	}
+	line, err := journal.Unmarshal[[]journal.Waiter](cells[0].Value)
+	if err != nil {
+		return nil, err
+	}
+	row, err := e.row(ctx, (*line)[0].Run)
+	if err != nil {
+		return nil, err
+	}
+	return e.row(ctx, row.Root)
+}
+
 // line reads who holds a lock and who waits for it.
 func (x *execution) line(id string) ([]journal.Waiter, stores.Change, error) {
-	swap := stores.Change{Op: stores.Swap, Space: stores.Space{Tenant: x.row.Tenant, Name: "lock"}, Key: id}
+	swap := stores.Change{Op: stores.Swap, Space: lockSpace(x.row.Tenant), Key: id}
 	cell, err := x.cell(swap.Space, id)
 	if err != nil || cell.Value == nil {
 		return nil, swap, err
@@ -69,7 +89,7 @@ func (x *execution) lock(f *frame, id string) error {
 			if line[0].Run == me.Run && under(me.Path, parentPath(line[0].Path)) {
 				return faultf(codeFailed, "this step waits for a lock that a step around it holds")
 			}
-			return &parked{}
+			return &parked{lock: id}
 		}
 		swap.Value = journal.Marshal(append(line, me))
 		e := &journal.Entry{State: journal.Queued, Kind: "lock", ID: id}

@@ -18,18 +18,20 @@ import (
 
 // parked says that the work waits, and for what. Times are Unix microseconds.
 type parked struct {
-	wake  int64 // when to look again
-	sleep int64 // when the work goes on with no help from outside
-	busy  bool  // it will go on soon, so it keeps its place in a fan-out
-	child bool  // it waits for a placed child
-	hold  bool  // one of the engine's own pauses is open
-	ready bool  // it could go on now, but the worker is stopping
+	wake  int64  // when to look again
+	sleep int64  // when the work goes on with no help from outside
+	busy  bool   // it will go on soon, so it keeps its place in a fan-out
+	child bool   // it waits for a placed child
+	hold  bool   // one of the engine's own pauses is open
+	lock  string // it is in line for this lock
+	ready bool   // it could go on now, but the worker is stopping
 }
 
 func (*parked) Error() string { return "the run is waiting" }
 
 func (p *parked) merge(q *parked) {
 	p.wake, p.sleep = earliest(p.wake, q.wake), earliest(p.sleep, q.sleep)
+	p.lock = max(p.lock, q.lock)
 	p.busy, p.child, p.hold, p.ready = p.busy || q.busy, p.child || q.child, p.hold || q.hold, p.ready || q.ready
 }
 

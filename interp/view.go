@@ -23,7 +23,10 @@ type Run struct {
 	Spend  Spend           `json:"spend"`  // of its children too
 
 	// Signals are the open waits for a signal.
-	Signals  []Pause   `json:"signals,omitempty"`
+	Signals []Pause `json:"signals,omitempty"`
+	// Behind, in what Wait gives, is a paused run that holds what this one waits for, such as its thread.
+	Behind string `json:"behind,omitempty"`
+
 	Start    string    `json:"start"`
 	RootID   string    `json:"-"`
 	ParentID string    `json:"parent_id,omitempty"`

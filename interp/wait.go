@@ -73,7 +73,7 @@ func (e *Engine) settled(ctx context.Context, id string, toEnd bool) (*Run, erro
 		return nil, err
 	}
 	run, err := e.view(ctx, row)
-	if err != nil || len(run.Pauses)+len(run.Signals) == 0 {
+	if err != nil {
 		return nil, err
 	}
 	// Read last, and at one moment: if nothing runs now, those pauses are what it waits for.
@@ -92,12 +92,34 @@ func (e *Engine) settled(ctx context.Context, id string, toEnd bool) (*Run, erro
 		if r.Status == stores.Running || due || sum.Sleep != 0 && time.UnixMicro(sum.Sleep).Sub(now) <= shortWait {
 			return nil, nil
 		}
+		if sum.Lock != "" && run.Behind == "" {
+			if run.Behind, err = e.behind(ctx, r, sum.Lock); err != nil {
+				return nil, err
+			}
+		}
 		same = same || r.ID == id && r.Seq == row.Seq && r.Status == row.Status
+	}
+	if len(run.Pauses)+len(run.Signals) == 0 && run.Behind == "" {
+		return nil, nil
 	}
 	if !same {
 		return e.settled(ctx, id, toEnd)
 	}
 	return run, nil
+}
+
+// behind gives the run whose pause keeps r from its lock, if any. A holder that
+// has lost its worker is carried on here, or r would wait for ever.
+func (e *Engine) behind(ctx context.Context, r *stores.Run, lock string) (string, error) {
+	holder, err := e.holderOf(ctx, r.Tenant, lock)
+	if holder == nil || holder.ID == r.Root {
+		return "", err
+	}
+	if holder.Status == stores.Paused && (holder.Wake.IsZero() || holder.Wake.After(e.clock.Now())) {
+		return holder.ID, nil
+	}
+	_, err = e.claim(ctx, holder.ID)
+	return "", err
 }
 
 func (e *Engine) unended(ctx context.Context, root string) ([]stores.Run, error) {

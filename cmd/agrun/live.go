@@ -65,6 +65,8 @@ func newLiveView(out *os.File) *liveView {
 	return v
 }
 
+func (*liveView) wants() []interp.EventType { return nil }
+
 func (v *liveView) close() {
 	v.stop()
 	v.draw(true)

@@ -14,6 +14,7 @@ import (
 // A progressView shows a run's events on stderr until it is closed.
 type progressView interface {
 	show(interp.Event)
+	wants() []interp.EventType // nil for all
 	close()
 }
 
@@ -52,6 +53,10 @@ func (v *plainView) show(ev interp.Event) {
 		return
 	}
 	_, _ = fmt.Fprintln(v.w, printable(line))
+}
+
+func (*plainView) wants() []interp.EventType {
+	return []interp.EventType{interp.Printed, interp.Progress, interp.Retrying, interp.ToolCalled, interp.ItemsDone}
 }
 
 func (*plainView) close() {}

@@ -92,6 +92,10 @@ func (a *app) waitingFor(run *interp.Run) string {
 		lines = append(lines, fmt.Sprintf("run %s is waiting in %s for the signal %s", run.ID, p.Step, p.Name),
 			"    send it: "+a.command("runs", "signal", p.RunID, p.Name, example(p.Decision)))
 	}
+	if run.Behind != "" {
+		lines = append(lines, fmt.Sprintf("run %s is waiting for its turn behind run %s, which is paused", run.ID, run.Behind),
+			"    see why: "+a.command("runs", "resume", run.Behind), "    then:    "+a.command("runs", "resume", run.ID))
+	}
 	return strings.Join(lines, "\n")
 }
 

@@ -161,7 +161,7 @@ func (a *app) waiter(ctx context.Context, id string) func() (*interp.Run, error)
 func (a *app) follow(ctx context.Context, wait func() (*interp.Run, error)) error {
 	for {
 		view := a.cli.progressView()
-		stop := a.engine.Observe("", view.show)
+		stop := a.engine.Observe("", view.show, view.wants()...)
 		run, err := wait()
 		if ctx.Err() != nil && run != nil && err != nil {
 			view.show(interp.Event{Type: interp.Printed, Text: "stopping once the requests in flight have finished; interrupt again to stop now"})

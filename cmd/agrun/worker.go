@@ -43,10 +43,8 @@ func workerFlags(flags *pflag.FlagSet, o *interp.Options) {
 // logEvents logs what scripts print, and each retry, for the life of the engine.
 func (a *app) logEvents() {
 	a.engine.Observe("", func(ev interp.Event) {
-		if ev.Type == interp.Printed || ev.Type == interp.Retrying {
-			a.engine.Log().Info(ev.Text, "run", ev.RunID, "step", ev.Step)
-		}
-	})
+		a.engine.Log().Info(ev.Text, "run", ev.RunID, "step", ev.Step)
+	}, interp.Printed, interp.Retrying)
 }
 
 // duration is a flag that is spelt as in scripts, where "7d" is allowed.

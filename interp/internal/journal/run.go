@@ -47,6 +47,8 @@ type Summary struct {
 	Cancel     bool   `cbor:"10,keyasint,omitempty"`
 	// Sleep is when a parked run goes on with no help from outside, or zero.
 	Sleep int64 `cbor:"11,keyasint,omitempty"`
+	// Lock is one that a parked run is in line for.
+	Lock string `cbor:"12,keyasint,omitempty"`
 }
 
 // Spend sums ledger rows by key.
