@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,12 +10,34 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 )
 
 // interactive reports whether there is a person at a terminal to ask.
 func (c *cli) interactive() bool { return !c.json && isTerminal(c.stdin) && isTerminal(c.stderr) }
+
+// readLines reads in the background, so that waiting for a line can be interrupted.
+func readLines(r io.Reader) <-chan string {
+	lines := make(chan string)
+	go func() {
+		defer close(lines)
+		in := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+		for {
+			line, err := in.ReadString('\n')
+			if line != "" {
+				lines <- strings.TrimSpace(line)
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	return lines
+}
 
 // readLine prompts for a line. It gives io.EOF at Ctrl-D, and at an interrupt.
 func (c *cli) readLine(ctx context.Context, prompt string) (string, error) {

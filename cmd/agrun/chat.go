@@ -1,19 +1,15 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
@@ -55,25 +51,6 @@ type chat struct {
 	request   interp.Request // all but its input
 	component *dsl.Component
 	failed    bool // some turn did
-}
-
-// readLines reads in the background, so that waiting for a line can be interrupted.
-func readLines(r io.Reader) <-chan string {
-	lines := make(chan string)
-	go func() {
-		defer close(lines)
-		in := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-		for {
-			line, err := in.ReadString('\n')
-			if line != "" {
-				lines <- strings.TrimSpace(line)
-			}
-			if err != nil {
-				return
-			}
-		}
-	}()
-	return lines
 }
 
 // read gives the next line that is not blank, and false at the end of the conversation.

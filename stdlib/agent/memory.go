@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm/model"
-	"github.com/agrun/agrun/stores"
 )
 
 const (
@@ -82,29 +80,7 @@ type turnFunc func(history []model.Message) ([]model.Message, error)
 // thread whole, or if it fails or is cancelled not at all.
 func (m *memory) converse(l *loop, turn turnFunc) error {
 	t := newThread(l.c, l.name)
-	entered := false
-	err := l.c.Lock(t.prefix, func() error {
-		entered = true
-		return m.extend(l, t, turn)
-	})
-	if !entered {
-		explainWait(l.c)
-	}
-	return err
-}
-
-// explainWait names the run that the thread is waiting for, which may need a person:
-// it may be paused, or have lost its process.
-func explainWait(c *interp.Context) {
-	info := c.Info()
-	open, _ := c.Engine().List(context.Background(), stores.RunFilter{ // only a courtesy
-		RootsOnly: true, Tenant: &info.Tenant, Owner: &info.Owner, Thread: info.Thread, Limit: 100,
-		Statuses: []stores.Status{stores.Running, stores.Waiting, stores.Paused},
-	})
-	if n := len(open); n > 0 && open[n-1].ID != info.RootID {
-		c.Emit(interp.Progress, fmt.Sprintf("waiting for the thread's earlier turn in run %s, which is %s; "+
-			"if nothing is working on it, resume or cancel that run", open[n-1].ID, open[n-1].Status))
-	}
+	return l.c.Lock(t.prefix, func() error { return m.extend(l, t, turn) })
 }
 
 func (m *memory) extend(l *loop, t *thread, turn turnFunc) error {
