@@ -55,7 +55,11 @@ func (c *cli) load(path string) (*app, error) {
 	if err = cmp.Or(err, absErr); err != nil {
 		return nil, usagef("%w", err)
 	}
-	program, err := interp.Load(os.DirFS(dir), filepath.Base(path), dsl.Options{
+	files := os.DirFS
+	if c.files != nil {
+		files = c.files
+	}
+	program, err := interp.Load(files(dir), filepath.Base(path), dsl.Options{
 		Modules: stdlib.All(), Dir: dir, Print: func(line string) { c.note("%s", line) },
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"slices"
@@ -27,7 +28,8 @@ type cli struct {
 	stdout, stderr io.Writer
 	state          string
 	json           bool
-	lines          <-chan string // of stdin, once something has asked for one
+	lines          <-chan string          // of stdin, once something has asked for one
+	files          func(dir string) fs.FS // what apps are loaded from, if not the folder itself
 	// abort ends at the second interrupt. A command's own context ends at the first.
 	abort context.Context
 }
@@ -49,6 +51,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.ragCommand(),
 		c.workerCommand(),
 		c.serveCommand(),
+		c.devCommand(),
 	)
 	return root
 }

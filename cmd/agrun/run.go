@@ -22,6 +22,7 @@ import (
 func (c *cli) runCommand() *cobra.Command {
 	var req interp.Request
 	var input string
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "run [APP] [TEXT]",
 		Short: "Run the app's main workflow; `agrun app.star` is the same",
@@ -29,6 +30,9 @@ func (c *cli) runCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 && !namesApp(args[0]) && !exists(args[0]) && exists(defaultApp) {
 				args = []string{defaultApp, args[0]}
+			}
+			if watch {
+				return c.watch(cmd.Context(), appArg(args), req, input, args[min(len(args), 1):])
 			}
 			a, err := c.load(appArg(args))
 			if err != nil {
@@ -46,6 +50,7 @@ func (c *cli) runCommand() *cobra.Command {
 	flags.StringVar(&req.ID, "id", "", "name the run; the same `KEY` again carries it on, or prints its result")
 	flags.StringVar(&req.Thread, "thread", "", "the `ID` of the conversation that the run belongs to")
 	flags.StringVar(&req.Tenant, "tenant", "", "the `NAME` of the tenant that the run belongs to")
+	flags.BoolVar(&watch, "watch", false, "start a new run on each save")
 	return cmd
 }
 
@@ -163,7 +168,7 @@ func (a *app) follow(ctx context.Context, wait func() (*interp.Run, error)) erro
 		view := a.cli.progressView()
 		stop := a.engine.Observe("", view.show, view.wants()...)
 		run, err := wait()
-		if ctx.Err() != nil && run != nil && err != nil {
+		if ctx.Err() != nil && run != nil && err != nil && !errors.Is(context.Cause(ctx), errSaved) {
 			view.show(interp.Event{Type: interp.Printed, Text: "stopping once the requests in flight have finished; interrupt again to stop now"})
 			_ = a.engine.Close(a.cli.abort) // the store's own Close reports the same trouble
 		}

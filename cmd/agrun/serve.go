@@ -23,6 +23,10 @@ type serving struct {
 	listen string
 	// beside runs in goroutines of its own once the server listens, until ctx ends.
 	beside []func(ctx context.Context, a *app, s *serve.Server)
+	// dev says that this is `agrun dev`.
+	dev bool
+	// reloaded is told of each reload: nil, or why the last good program is still serving.
+	reloaded []func(err error)
 }
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -31,7 +35,10 @@ func (c *cli) serveCommand() *cobra.Command {
 		Use:   "serve [APP]",
 		Short: "Serve the app's listeners and work on its runs until stopped",
 		Args:  cobra.MaximumNArgs(1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return c.serve(cmd.Context(), appArg(args), &o) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			defer o.reloadOnHangup()()
+			return c.serve(cmd.Context(), appArg(args), &o)
+		},
 	}
 	o.flags(cmd.Flags())
 	return cmd
