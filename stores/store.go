@@ -29,6 +29,9 @@ type Worker struct {
 	// Notify, if set, receives hints that spare the worker from polling. It may
 	// be called from any goroutine, must not block, and must not call the store.
 	Notify func(Notice)
+	// Hear, if set, receives what other sessions of a [Relay] broadcast, and nil
+	// whenever it may have missed some. It must not block.
+	Hear func(message []byte)
 }
 
 // A Session is one worker's view of one app. It is safe for concurrent use.
