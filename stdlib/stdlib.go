@@ -9,6 +9,7 @@ import (
 	"github.com/agrun/agrun/stdlib/helpers"
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
+	"github.com/agrun/agrun/stdlib/mcp"
 	"github.com/agrun/agrun/stdlib/rag"
 )
 
@@ -21,5 +22,6 @@ func All() []dsl.Module {
 		llm.Module(),
 		agent.Module(),
 		auth.Module(),
+		mcp.Module(),
 	}
 }

@@ -51,6 +51,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.ragCommand(),
 		c.workerCommand(),
 		c.serveCommand(),
+		c.mcpCommand(),
 		c.devCommand(),
 	)
 	return root

@@ -22,6 +22,7 @@ func Params(p testscript.Params) testscript.Params {
 		"exits":   exits,
 		"json":    jsonCommand,
 		"kill-at": killAt,
+		"mcp":     mcpCommand,
 		"model":   modelCommand,
 		"request": requestCommand,
 		"serve":   serveCommand,
@@ -35,6 +36,7 @@ func Params(p testscript.Params) testscript.Params {
 		setUpClock(env)
 		setUpStubs(env)
 		setUpServices(env)
+		setUpMCP(env)
 		if err := setUpModel(env); err != nil {
 			return err
 		}

@@ -1,0 +1,117 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// A message is a client's request, notification or response.
+type message struct {
+	JSONRPC string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  mcp.MCPMethod  `json:"method"`
+	Params  jsontext.Value `json:"params"`
+	Result  jsontext.Value `json:"result"`
+	Error   jsontext.Value `json:"error"`
+
+	raw    []byte
+	params params
+	bad    error // why the params could not be read
+}
+
+// params holds those of every method that we read ourselves. Arguments stay as they were sent.
+type params struct {
+	Name           string                    `json:"name"`
+	Arguments      jsontext.Value            `json:"arguments"`
+	Meta           map[string]jsontext.Value `json:"_meta"`
+	InputResponses map[string]elicited       `json:"inputResponses"`
+	RequestState   string                    `json:"requestState"`
+	RequestID      jsontext.Value            `json:"requestId"`
+	Capabilities   jsontext.Value            `json:"capabilities"`
+}
+
+// An rpcError is a JSON-RPC error.
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Data    any    `json:"data,omitempty"`
+}
+
+func (e *rpcError) Error() string { return e.Message }
+
+func rpcErrorf(code int, format string, args ...any) *rpcError {
+	return &rpcError{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func internalError() *rpcError { return rpcErrorf(mcp.INTERNAL_ERROR, "Internal error") }
+
+// parse always gives a message, which has an id if one could be read.
+func parse(raw []byte) (*message, *rpcError) {
+	m := &message{raw: bytes.TrimPrefix(raw, []byte("\ufeff"))}
+	err := jsonv2.Unmarshal(m.raw, m)
+	if err != nil && !json.Valid(m.raw) {
+		return &message{}, rpcErrorf(mcp.PARSE_ERROR, "Parse error: the message is not JSON")
+	}
+	reason, kind := "", m.ID.Kind()
+	switch {
+	case jsontext.Value(m.raw).Kind() == '[':
+		reason = "batches are not supported; send one request at a time"
+	case err != nil:
+		reason = "want an object with jsonrpc, id, method and params, in UTF-8, and no key twice"
+	case m.JSONRPC != mcp.JSONRPC_VERSION:
+		reason = `jsonrpc must be "2.0"`
+	case m.ID != nil && kind != '"' && kind != '0' && m.Error == nil:
+		reason = "id must be a string or a number"
+	case m.Method == "" && (m.ID == nil || m.Result == nil && m.Error == nil):
+		reason = "it has no method"
+	}
+	if reason != "" {
+		if kind != '"' && kind != '0' {
+			m.ID = nil
+		}
+		return m, rpcErrorf(mcp.INVALID_REQUEST, "Invalid Request: %s", reason)
+	}
+	if m.Params != nil {
+		m.bad = jsonv2.Unmarshal(m.Params, &m.params)
+	}
+	return m, nil
+}
+
+func (m *message) isRequest() bool { return m.Method != "" && m.ID != nil }
+
+// metaText gives a string of the request's _meta.
+func (m *message) metaText(key string) (text string) {
+	if v := m.params.Meta[key]; v != nil {
+		_ = jsonv2.Unmarshal(v, &text) // any other value is none
+	}
+	return text
+}
+
+// modern reports whether the request is of a protocol version that has no handshake.
+func (m *message) modern() bool { return mcp.IsModernProtocol(m.metaText(mcp.MetaKeyProtocolVersion)) }
+
+type outgoing struct {
+	JSONRPC string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id,omitzero"`
+	Method  string         `json:"method,omitzero"`
+	Params  any            `json:"params,omitzero"`
+	Result  any            `json:"result,omitzero"`
+	Error   *rpcError      `json:"error,omitzero"`
+}
+
+// encode gives one line of JSON.
+func (o outgoing) encode() []byte {
+	if o.JSONRPC = mcp.JSONRPC_VERSION; o.ID == nil && o.Method == "" {
+		o.ID = jsontext.Value("null")
+	}
+	text, err := jsonv2.Marshal(&o, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return outgoing{ID: o.ID, Error: internalError()}.encode()
+	}
+	return text
+}
