@@ -69,3 +69,8 @@ func (e *Engine) commit(ctx context.Context, c *stores.Commit, prog *dsl.Program
 	}
 	return out, err
 }
+
+// ProgramOf gives the code that a run began with, or was moved to by a retry.
+func (e *Engine) ProgramOf(ctx context.Context, run *Run) (*dsl.Program, error) {
+	return e.pinned(ctx, run.Program)
+}
