@@ -37,6 +37,8 @@ type conforming struct {
 	// json is set for a value just parsed: bytes are base64, paths use JSON keys,
 	// and nobody else holds its containers.
 	json bool
+	// tolerant passes over the keys that a record does not have.
+	tolerant bool
 	// tried remembers the outcome of each record variant on each dict, without
 	// which nested unions would take time exponential in their depth.
 	tried map[trial]outcome
@@ -257,6 +259,7 @@ func (t *Type) setKey(values []starlark.Value, key string, v starlark.Value, c c
 		if v != starlark.String(t.name) {
 			return Enum(t.name).mismatch(v).in(typeKey)
 		}
+	case i < 0 && c.tolerant:
 	case i < 0:
 		return invalid("%s", t.noField(key, mapped(t.fields, func(f Field) string { return f.JSON })))
 	case values[i] != nil:

@@ -21,9 +21,19 @@ const maxDigits = 4300
 // integers their exact size. A key given twice is an error, since readers
 // disagree on which counts.
 func (t *Type) FromJSON(data []byte) (starlark.Value, error) {
+	return t.fromJSON(data, conforming{json: true})
+}
+
+// FromReply is FromJSON for what another service returned. It passes over keys that a
+// record does not have, so that the service can add fields before its callers do.
+func (t *Type) FromReply(data []byte) (starlark.Value, error) {
+	return t.fromJSON(data, conforming{json: true, tolerant: true})
+}
+
+func (t *Type) fromJSON(data []byte, c conforming) (starlark.Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	r := jsonReader{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
-	v, err := r.read(t, conforming{json: true})
+	v, err := r.read(t, c)
 	if bad, ok := err.(*valueError); ok && !bad.tooLarge {
 		// Broken JSON is the more basic fault, wherever it lies.
 		r.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

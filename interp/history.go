@@ -26,6 +26,7 @@ type Step struct {
 
 	Input    json.RawMessage `json:"input,omitempty"`
 	Output   json.RawMessage `json:"output,omitempty"`
+	Record   string          `json:"record,omitempty"` // the name of Output's type, if it is a record
 	Error    *Error          `json:"error,omitempty"`
 	Started  time.Time       `json:"started,omitzero"`
 	Ended    time.Time       `json:"ended,omitzero"`
@@ -164,6 +165,7 @@ func (t *stepTree) add(ev *journal.Event) (child string) {
 		}
 	case journal.SpendEvent:
 		row := e.Charge
+		t.at(ev.Path).Key = keyOf(t.spec.Seed, ev.Path, t.epoch(ev.Path))
 		for s := t.at(ev.Path); s != nil; s = s.parent {
 			s.spend = s.spend.Add(journal.Spend{row.Key: {Total: row.Amount, Unpriced: row.Unpriced, Estimated: row.Estimated}})
 		}
@@ -194,12 +196,12 @@ func (t *stepTree) epoch(path string) int {
 }
 
 func (s *Step) update(e *journal.Entry) {
-	output := shown(e.Value)
+	output, record := shownAs(e.Value)
 	if s.Status == "finished" && !s.Effect && (e.State == journal.Begun || e.State == journal.Done && string(output) == string(s.Output)) {
 		return // a replay
 	}
 	s.Name, s.Kind, s.Node, s.Output, s.Error, s.Ended = e.Label, e.Kind, e.Step, output, errorOf(e.Fault), time.Time{}
-	if e.Input != "" {
+	if s.Record = record; e.Input != "" {
 		s.Input = shown(e.Input)
 	}
 	if s.Started.IsZero() {

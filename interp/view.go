@@ -71,15 +71,23 @@ func errorOf(f *journal.Fault) *Error {
 
 // shown gives an encoded value as JSON; one that has no JSON, as Starlark would print it.
 func shown(enc string) json.RawMessage {
+	text, _ := shownAs(enc)
+	return text
+}
+
+// shownAs is shown, with the name of a record's type.
+func shownAs(enc string) (text json.RawMessage, record string) {
 	v, err := dsl.Decode(enc, nil)
 	if err != nil {
-		return nil
+		return nil, ""
 	}
-	text, err := dsl.Any.ToJSON(v)
-	if err != nil {
+	if text, err = dsl.Any.ToJSON(v); err != nil {
 		text, _ = json.Marshal(v.String())
 	}
-	return text
+	if r, ok := v.(*dsl.Record); ok {
+		record = r.Type()
+	}
+	return text, record
 }
 
 // Spend sums a ledger. An amount is nil where a price is unknown.

@@ -18,12 +18,20 @@ type problem struct {
 }
 
 func (c *cli) checkCommand() *cobra.Command {
-	return &cobra.Command{
+	var federation string
+	cmd := &cobra.Command{
 		Use:   "check [APP]",
 		Short: "Load the app and report its errors, with no effects",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			federated := cmd.Flags().Changed("federation")
+			if federated && len(args) == 0 && !exists(defaultApp) {
+				return c.checkFederation(federation, nil)
+			}
 			a, err := c.load(appArg(args))
+			if federated && err == nil {
+				return c.checkFederation(federation, a)
+			}
 			diagnostics, unloadable := errors.AsType[dsl.Diagnostics](err)
 			if c.json && (err == nil || unloadable) {
 				problems := []problem{}
@@ -38,4 +46,6 @@ func (c *cli) checkCommand() *cobra.Command {
 			return err
 		},
 	}
+	cmd.Flags().StringVar(&federation, "federation", "", "also check the contracts between the snapshots in `DIR`, with the app in place of its own")
+	return cmd
 }

@@ -47,6 +47,8 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.runCommand(),
 		c.chatCommand(),
 		c.checkCommand(),
+		c.describeCommand(),
+		c.recordsCommand(),
 		c.runsCommand(),
 		c.ragCommand(),
 		c.workerCommand(),

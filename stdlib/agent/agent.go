@@ -119,3 +119,6 @@ func (a *agent) system() string {
 	}
 	return strings.TrimSpace(strings.Join(parts, "\n\n"))
 }
+
+// ToolSets lists the sets whose tools the agent finds in a run.
+func (a *agent) ToolSets() []ToolSet { return a.sets }

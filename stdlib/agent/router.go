@@ -65,6 +65,9 @@ func declareRouter(c *dsl.Call) (starlark.Value, error) {
 	return c.Component(comp)
 }
 
+// Routes gives the description of each of the component's flows.
+func (r *router) Routes() []string { return r.routes }
+
 // Run implements interp.Handler.
 func (r *router) Run(c *interp.Context, input starlark.Value) (starlark.Value, error) {
 	text, files, err := render(input, dsl.Any)

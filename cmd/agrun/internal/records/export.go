@@ -1,0 +1,198 @@
+package records
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/mesh"
+	"github.com/agrun/agrun/stores"
+)
+
+// Export calls each with the record of every root run that the filter selects, newest
+// first. With values, the records hold what steps took and gave.
+func Export(ctx context.Context, e *interp.Engine, f stores.RunFilter, values bool, each func(*Record) error) error {
+	f.RootsOnly, f.Limit = true, 256
+	for {
+		runs, err := e.List(ctx, f)
+		if err != nil {
+			return err
+		}
+		for _, run := range runs {
+			r, err := Of(ctx, e, run, values)
+			if err == nil {
+				err = each(r)
+			} else if left, _ := e.List(ctx, stores.RunFilter{ID: run.ID}); ctx.Err() == nil && (len(left) == 0 || left[0].Status == stores.Pruned) {
+				continue // it was pruned meanwhile
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if len(runs) < f.Limit {
+			return nil
+		}
+		last := runs[len(runs)-1]
+		f.After = &stores.Cursor{Time: last.Created, ID: last.ID}
+	}
+}
+
+// Of gives the record of one root run.
+func Of(ctx context.Context, e *interp.Engine, run *interp.Run, values bool) (*Record, error) {
+	request, err := e.Request(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	history, err := e.History(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	x := exporter{prog: e.Program(), values: values}
+	r := &Record{
+		Schema: Version, Application: x.prog.App.Name, Version: x.prog.App.Version, ID: run.ID, Start: run.Start, Tenant: run.Tenant,
+		Thread: run.Thread, Status: string(run.Status), Error: x.failure(run.Error), Started: run.Created, Spend: run.Spend,
+		Steps: x.steps(history, nil),
+	}
+	if run.Status.Ended() {
+		r.Ended = run.Updated
+	}
+	if peer, origin := mesh.OriginOf(request.Meta); origin != nil {
+		r.Origin = &Origin{peer, *origin}
+	}
+	Walk(r.Steps, func(s *Step) {
+		if s.RunID != "" && s.RunID != r.ID {
+			r.Children = append(r.Children, s.RunID)
+		}
+	})
+	return r, nil
+}
+
+type exporter struct {
+	prog   *dsl.Program
+	values bool
+}
+
+func (x exporter) failure(e *interp.Error) *Error {
+	switch {
+	case e == nil:
+		return nil
+	case x.values:
+		return &Error{e.Code, e.Message}
+	}
+	return &Error{Code: e.Code}
+}
+
+func (x exporter) steps(history []*interp.Step, parent *interp.Step) []*Step {
+	steps := make([]*Step, len(history))
+	for i, h := range history {
+		s := &Step{
+			Name: h.Name, Kind: h.Kind, Effect: h.Effect, Status: h.Status, Node: h.Node, Branch: h.Branch, RunID: h.RunID, Error: x.failure(h.Error),
+			Started: h.Started, Ended: h.Ended, Attempts: h.Attempts, Spend: h.Spend, Steps: x.steps(h.Steps, h),
+		}
+		if x.values {
+			s.Input, s.Output = h.Input, h.Output
+		}
+		if h.Effect {
+			s.Call = x.call(h, parent)
+		} else {
+			s.Model = x.model(h)
+		}
+		steps[i] = s
+	}
+	return steps
+}
+
+// component gives what a step ran, if the app still has it.
+func (x exporter) component(s *interp.Step) *dsl.Component {
+	if n := x.prog.Node(s.Node); n != nil && n.Name == s.Name && n.Kind == dsl.StepNode && n.Body.Component != nil && n.Body.Component.Kind == s.Kind {
+		return n.Body.Component
+	}
+	name, _, _ := strings.Cut(s.Name, "#")
+	return x.prog.Component(name)
+}
+
+func (x exporter) call(effect, parent *interp.Step) *Call {
+	protocol, verb, _ := strings.Cut(effect.Kind, ".")
+	if protocol != "a2a" && protocol != "mcp" || verb != "call" && verb != "send" || parent == nil {
+		return nil
+	}
+	call := &Call{Protocol: protocol, Start: parent.Name, Key: effect.Key}
+	if c := x.component(parent); c != nil {
+		if r, ok := c.Impl.(snapshot.Remote); ok {
+			_, call.Application, call.Start = r.Remote()
+		}
+	}
+	return call
+}
+
+func (x exporter) model(s *interp.Step) *Model {
+	var last *interp.Step
+	spend := interp.Spend{Total: new(dsl.Money), By: map[string]*dsl.Money{}}
+	for _, turn := range s.Steps {
+		if turn.Effect && turn.Kind == "model" {
+			last = turn
+			add(&spend, turn.Spend)
+		}
+	}
+	if last == nil {
+		return nil
+	}
+	m := &Model{Component: s.Name, InputHash: hash(s.Input), Decision: "answer:" + hash(s.Output), Spend: spend}
+	output := dsl.Any
+	if c := x.component(s); c != nil {
+		m.Component, output = c.Name, c.Output
+	}
+	reply := gjson.ParseBytes(last.Output)
+	switch route := cmp.Or(gjson.Get(reply.Get("calls.0.arguments").Str, "route").Str, gjson.Get(reply.Get("text").Str, "route").Str, reply.Get("text").Str); {
+	case s.Kind == "router" && (s.Status == "finished" || last != s.Steps[len(s.Steps)-1]): // a route was taken
+		m.Decision = "route:" + route
+	case s.Status != "finished" && s.Status != "undone":
+		return nil
+	case output.Kind() == dsl.EnumKind:
+		m.Decision = "variant:" + gjson.ParseBytes(s.Output).Str
+	case output.Kind() == dsl.OneOfKind && s.Record != "":
+		m.Decision = "variant:" + s.Record
+	}
+	return m
+}
+
+// add adds more to sum. What is unknown makes a sum unknown.
+func add(sum, more *interp.Spend) {
+	if more == nil {
+		return
+	}
+	plus := func(a, b *dsl.Money) *dsl.Money {
+		if a == nil || b == nil {
+			return nil
+		}
+		return new(*a + *b)
+	}
+	sum.Total, sum.Estimated = plus(sum.Total, more.Total), sum.Estimated || more.Estimated
+	for key, amount := range more.By {
+		if before, ok := sum.By[key]; ok {
+			amount = plus(before, amount)
+		}
+		sum.By[key] = amount
+	}
+}
+
+// hash stands for a JSON value, whatever the order of its keys.
+func hash(text json.RawMessage) string {
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.UseNumber()
+	var v any
+	if d.Decode(&v) == nil {
+		text, _ = json.Marshal(v) // it was just read
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:12])
+}

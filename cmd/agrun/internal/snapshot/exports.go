@@ -1,0 +1,20 @@
+package snapshot
+
+import (
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/stdlib/mcp"
+)
+
+func exports(prog *dsl.Program) []Export {
+	all := []Export{}
+	for _, o := range mcp.Offerings(prog) {
+		for _, t := range o.Tools {
+			if c := t.Component; c != nil {
+				all = append(all, Export{"mcp", t.Name, c.Name, signature(c.Input, c.Output)})
+			} else {
+				all = append(all, Export{"mcp", t.Name, "", signature(t.Input, t.Output)})
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,68 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ReadAll reads one snapshot, or each .json file in and under a folder, in the order of
+// their names. It gives those that it could read, and an error that names each other one.
+func ReadAll(path string) ([]*Snapshot, error) {
+	var all []*Snapshot
+	var problems []error
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	root := path
+	if info.IsDir() {
+		root += string(filepath.Separator) // so that a link to a folder is followed
+	}
+	err = filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case file != root && d.IsDir() && strings.HasPrefix(d.Name(), "."):
+			return fs.SkipDir
+		case d.IsDir() || file != root && (!strings.EqualFold(filepath.Ext(file), ".json") || strings.HasPrefix(d.Name(), ".")):
+			return nil
+		}
+		if s, err := read(file); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", file, err))
+		} else {
+			all = append(all, s)
+		}
+		return nil
+	})
+	return all, errors.Join(append(problems, err)...)
+}
+
+func read(file string) (*Snapshot, error) {
+	const wayOut = "\n    write one with: agrun describe APP --json"
+	text, err := os.ReadFile(file) //nolint:gosec // the user named it
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{File: file}
+	err = json.Unmarshal(text, s)
+	switch {
+	case s.Schema > Version:
+		return nil, fmt.Errorf("the snapshot has format %d, and this agrun reads up to %d; upgrade agrun", s.Schema, Version)
+	case err != nil:
+		return nil, fmt.Errorf("not a snapshot: %w"+wayOut, err)
+	case s.Schema < 1 || s.Application.Name == "":
+		return nil, errors.New("not a snapshot: it names no schema or no application" + wayOut)
+	}
+	return s, nil
+}
