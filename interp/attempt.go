@@ -56,9 +56,13 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 }
 
 func run(effect *Effect, a *Attempt) (v starlark.Value, err error) {
+	if x := a.c.x; x.monitored() && effect.Kind != kindCharge {
+		end := x.attemptSpan(a, x.eng.secrets.hide(effect.Label), effect.Kind)
+		defer func() { end(err) }()
+	}
 	defer func() {
 		if r := recover(); r != nil {
-			err = dsl.Errorf(codeError, "%s panicked: %v", effect.Label, r)
+			err = &Failure{Err: dsl.Errorf(codeError, "%s panicked: %v", effect.Label, r), MayHaveArrived: true}
 		}
 	}()
 	return effect.Run(a)
@@ -67,14 +71,14 @@ func run(effect *Effect, a *Attempt) (v starlark.Value, err error) {
 // patient gives a context that outlasts the failure of a neighbouring branch, but
 // not a timeout, a cancel or a lost quorum.
 func (x *execution) patient(outer context.Context) (context.Context, func()) {
-	if outer == x.ctx {
+	if outer == x.wanted {
 		return outer, func() {}
 	}
 	inner, cancel := context.WithCancelCause(x.live)
 	stop := context.AfterFunc(outer, func() {
 		if f := asFault(context.Cause(outer)); f != nil && !f.Abandon && f.Code == codeCancelled {
 			select {
-			case <-x.ctx.Done():
+			case <-x.wanted.Done():
 			case <-inner.Done():
 			}
 		}

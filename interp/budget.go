@@ -174,6 +174,9 @@ func (x *execution) spendLocked(path string, reserved, row *journal.Charge) {
 		delta += row.Amount
 		line := journal.Charge{Key: row.Key, Amount: row.Amount, Unpriced: row.Unpriced, Estimated: row.Estimated}
 		x.logLocked(journal.SpendEvent, path, &journal.Entry{Charge: &line, At: x.now()})
+		if x.monitored() {
+			x.eng.monitor.Spent(row.Key, dsl.Money(row.Amount), !row.Unpriced)
+		}
 		x.addSpendLocked(journal.Spend{row.Key: {Total: row.Amount, Unpriced: row.Unpriced, Estimated: row.Estimated}})
 	}
 	if delta != 0 {

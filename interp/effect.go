@@ -70,6 +70,8 @@ type Attempt struct {
 	f      *frame
 	charge *journal.Charge
 	note   string
+	span   string
+	tokens Tokens
 }
 
 // Key is the effect's idempotency key: the same on every attempt, and no other effect's.

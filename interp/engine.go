@@ -39,6 +39,8 @@ type Options struct {
 	// Log receives what goes wrong where no caller waits. The default is slog.Default.
 	Log   *slog.Logger
 	Crash Crash
+	// Monitor, if set, is told of the work for metrics and traces.
+	Monitor Monitor
 }
 
 // Limits bounds what one node may do.
@@ -55,6 +57,7 @@ type Engine struct {
 	clock    Clock
 	limits   Limits
 	crash    Crash
+	monitor  Monitor
 	log      *slog.Logger
 	slots    int
 	lease    time.Duration
@@ -65,6 +68,7 @@ type Engine struct {
 	programs programCache
 	secrets  secrets
 	events   observers
+	relay    relay
 	shared   sharedValues
 
 	life context.Context // ends when Close has done all that it can
@@ -85,7 +89,7 @@ type Engine struct {
 // it starts or waits for; [Engine.Work] has it take any.
 func Open(ctx context.Context, store stores.Store, prog *dsl.Program, o Options) (*Engine, error) {
 	e := &Engine{
-		clock: cmp.Or[Clock](o.Clock, systemClock{}), crash: o.Crash, log: cmp.Or(o.Log, slog.Default()), stateDir: o.StateDir,
+		clock: cmp.Or[Clock](o.Clock, systemClock{}), crash: o.Crash, monitor: o.Monitor, log: cmp.Or(o.Log, slog.Default()), stateDir: o.StateDir,
 		slots: cmp.Or(o.Slots, 256), lease: cmp.Or(o.Lease, 30*time.Second), grace: cmp.Or(o.Grace, 25*time.Second),
 		limits: Limits{ValueSize: cmp.Or(o.Limits.ValueSize, defaultValueSize), Steps: cmp.Or(o.Limits.Steps, 100_000_000)},
 		work:   make(chan struct{}, 1), closing: make(chan struct{}),
@@ -96,10 +100,11 @@ func Open(ctx context.Context, store stores.Store, prog *dsl.Program, o Options)
 	}
 	e.use(prog)
 	var err error
-	if e.session, err = store.Join(ctx, stores.Worker{App: prog.App.Name, Lease: e.lease, Notify: e.notice}); err != nil {
+	if e.session, err = store.Join(ctx, stores.Worker{App: prog.App.Name, Lease: e.lease, Notify: e.notice, Hear: e.hear}); err != nil {
 		return nil, err
 	}
 	e.life, e.end = context.WithCancel(context.Background())
+	e.startRelay()
 	go e.renew()
 	return e, nil
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/agrun/agrun/stores"
 )
 
 // EventType says what an Event reports.
@@ -25,7 +27,7 @@ const (
 	Dropped      EventType = "dropped" // the observer was too slow, and missed Done events
 )
 
-// An Event is news of a run that this engine is working on. Events are not
+// An Event is news of a run that is being worked on. Events are not
 // stored, and may tell of work that a crash then takes back; [Engine.History] is the record.
 type Event struct {
 	Type   EventType `json:"type"`
@@ -49,12 +51,13 @@ type Event struct {
 const maxBacklog = 16384
 
 type observers struct {
-	count  atomic.Int32
+	count  atomic.Int32 // those of other engines too
 	mu     sync.RWMutex
 	byRoot map[string][]*observer
 }
 
 type observer struct {
+	id       string // set if other engines are asked for their events too
 	fn       func(Event)
 	types    []EventType
 	mu       sync.Mutex
@@ -68,8 +71,15 @@ type observer struct {
 // run if root is empty. fn runs in order, apart from the run, so a slow one holds
 // nothing up. stop returns once fn has seen all that came before it.
 // Given types, fn gets only those, and the run is spared the cost of the others.
+//
+// On a store that is a [stores.Relay], an observer of one root also hears the other
+// engines that work on it. An observer of every run hears this engine alone.
 func (e *Engine) Observe(root string, fn func(Event), types ...EventType) (stop func()) {
 	o, all := &observer{fn: fn, types: types}, &e.events
+	if _, relays := e.session.(stores.Relay); relays && root != "" {
+		o.id = newID()
+	}
+	defer e.ask(root, o, false)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byRoot == nil {
@@ -82,6 +92,7 @@ func (e *Engine) Observe(root string, fn func(Event), types ...EventType) (stop 
 		all.count.Add(-1)
 		removeFrom(all.byRoot, root, o)
 		all.mu.Unlock()
+		e.ask(root, o, true)
 		o.idle.Wait()
 	})
 }
@@ -97,18 +108,24 @@ func (x *execution) emit(s *scope, ev Event, f *frame) {
 	if all.count.Load() == 0 || x.probe != nil {
 		return
 	}
+	fill := func() {
+		if ev.RootID == "" {
+			ev.Time, ev.RootID, ev.RunID, ev.Step = x.eng.clock.Now(), x.row.Root, s.run.id, s.step
+			ev.Path, ev.Branch, ev.Text = f.path, branchLabel(f.path), x.eng.secrets.hide(ev.Text)
+		}
+	}
+	if x.eng.relay.wished(x.row.Root, ev.Type) {
+		fill()
+		x.eng.relay.send(relayed{Event: new(ev)})
+	}
 	all.mu.RLock()
 	defer all.mu.RUnlock()
 	for _, root := range [...]string{x.row.Root, ""} {
 		for _, o := range all.byRoot[root] {
-			if len(o.types) > 0 && !slices.Contains(o.types, ev.Type) {
-				continue
+			if wants(o.types, ev.Type) {
+				fill()
+				o.add(ev)
 			}
-			if ev.RootID == "" {
-				ev.Time, ev.RootID, ev.RunID, ev.Step = x.eng.clock.Now(), x.row.Root, s.run.id, s.step
-				ev.Path, ev.Branch, ev.Text = f.path, branchLabel(f.path), x.eng.secrets.hide(ev.Text)
-			}
-			o.add(ev)
 		}
 	}
 }

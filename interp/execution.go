@@ -26,11 +26,12 @@ type execution struct {
 	permits chan struct{}
 	probe   *probe // set while newer code is tried against the journal, with no effects
 
-	// live ends when this worker can do no more for the run; ctx also when the run
-	// is cancelled; stopping when the run should park at its next chance.
-	live, ctx, stopping context.Context
-	halt, cancel        context.CancelCauseFunc
-	stop                context.CancelFunc
+	// live ends when this worker can do no more for the run; wanted also when the run
+	// is cancelled; ctx also when its parent recalls it; stopping when the run should
+	// park at its next chance.
+	live, wanted, ctx, stopping context.Context
+	halt, cancel, recall        context.CancelCauseFunc
+	stop                        context.CancelFunc
 
 	mailMu sync.Mutex // held while mail is read
 
@@ -64,7 +65,10 @@ func (e *Engine) newExecution(row stores.Run) *execution {
 	x.committed.L, x.landing.L = &x.mu, &x.mu
 	// These are roots, so that no run registers itself with a context that all share.
 	x.live, x.halt = context.WithCancelCause(context.Background())
-	x.ctx, x.cancel = context.WithCancelCause(x.live)
+	x.wanted, x.cancel = context.WithCancelCause(x.live)
+	if x.ctx, x.recall = x.wanted, x.cancel; row.Parent != "" {
+		x.ctx, x.recall = context.WithCancelCause(x.wanted)
+	}
 	x.stopping, x.stop = context.WithCancel(context.Background())
 	return x
 }
@@ -155,6 +159,8 @@ func (x *execution) load() (err error) {
 	defer x.mu.Unlock()
 	if x.loaded = true; x.sum.Cancel {
 		x.cancel(cancelled())
+	} else if x.sum.Recall != nil {
+		x.recall(x.sum.Recall)
 	}
 	if x.mailDue {
 		go x.checkMail()
@@ -188,8 +194,16 @@ func (x *execution) pass() (string, *journal.Fault, error) {
 			late.Owner = topOwner
 			out, err = x.until(s, x.spec.Deadline, late, x.start)
 		}
+		if n := x.prog.Node(x.spec.Node); n != nil && n.Undo != nil && (err == nil || asFinished(err) != nil) {
+			return out, err // the parent needs the output for the step's undo
+		}
 		if asParked(err) == nil && !isHalted(err) && x.ctx.Err() != nil {
-			return "", context.Cause(x.ctx) // the last step was let finish, and is now undone
+			// The last step was let finish, and is now undone. If it failed, a retry does it again.
+			cause := context.Cause(x.ctx)
+			if stop, failed := asFault(cause), asFault(err); stop != nil && failed != nil {
+				cause = withRedo(stop, failed.Redo...)
+			}
+			return "", cause
 		}
 		return out, err
 	})
@@ -273,7 +287,14 @@ func (x *execution) start(s *scope) (string, error) {
 	if n.Body.Kind != dsl.CallNode {
 		s.run.unclaimed = nil
 	}
-	return x.eval(s, x.top, n.Body, x.spec.Input)
+	// Only this run knows of the step's writes, so it applies the options that turn on them.
+	inner := *s
+	if n.Undo != nil {
+		defer x.shield(&inner, x.top)()
+	}
+	return x.within(&inner, x.top, n.Timeout, codeTimeout, n.Name, func(s *scope) (string, error) {
+		return x.eval(s, x.top, n.Body, x.spec.Input)
+	})
 }
 
 func (x *execution) park(p *parked) (*stores.Run, error) {
@@ -310,12 +331,12 @@ func (x *execution) end(out string, fault *journal.Fault, err error) (*stores.Ru
 	}
 	if fault != nil {
 		state, status, out = journal.Failed, stores.Failed, ""
-		if fault.Code == codeCancelled && fault.Owner == topOwner {
-			status, fault = stores.Cancelled, asFault(release(fault, topOwner))
-		}
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if fault != nil && fault.Owner == topOwner && (fault.Code == codeCancelled || x.sum.Recall != nil && fault.Code == x.sum.Recall.Code) {
+		status, fault = stores.Cancelled, asFault(release(fault, topOwner))
+	}
 	x.sum.Output, x.sum.Fault, x.sum.Sleep = string(output), fault, 0
 	if x.row.Parent != "" {
 		x.reportLocked(state, out, fault)
@@ -348,5 +369,8 @@ func (x *execution) releaseLocked(r *stores.Release) (*stores.Run, error) {
 	}
 	row := x.row
 	row.Status, row.Wake, row.Updated, row.State = b.outcome.Status, r.Wake, x.eng.clock.Now(), b.state
+	if x.monitored() && row.Parent == "" && row.Status.Ended() {
+		x.eng.monitor.Ended(row.Start, row.Status, row.Updated.Sub(row.Created))
+	}
 	return &row, nil
 }

@@ -17,6 +17,7 @@ type scope struct {
 	memory  *frame // the branch that run.result writes to
 	step    string // the id of the innermost node
 	ledger  string // the key that run.charge defaults to, inside a component
+	span    string // the trace context of the innermost step
 	calls   int    // how many components it is inside
 	retry   int
 	budgets []journal.Bound
@@ -101,7 +102,7 @@ func (x *execution) recorded(s *scope, f *frame, name, kind, in string, body fun
 	x.emit(s, Event{Type: StepStarted, Name: name, Kind: kind, Resumed: !first}, own)
 	x.eng.crashPoint(PointBeforeStep, name)
 
-	out, err := body(own)
+	out, err := x.stepSpan(s, Span{Name: name, Kind: kind, Resumed: !first}, own, body)
 
 	ended := Event{Type: StepFinished, Name: name, Kind: kind}
 	step.State, step.Value, step.At = journal.Done, out, x.now()
@@ -183,13 +184,28 @@ func (x *execution) choose(s *scope, f *frame, n *dsl.Node, in string) (string, 
 // answer is the value.
 func (x *execution) decide(s *scope, f *frame, fn starlark.Callable, in string) (starlark.Value, error) {
 	if fn != nil {
-		own, _ := x.child(f, slotDecide)
 		var err error
-		if in, err = x.function(s, own, fn, in); err != nil {
+		if in, err = x.once(s, f, slotDecide, func(own *frame) (string, error) { return x.function(s, own, fn, in) }); err != nil {
 			return nil, err
 		}
 	}
 	return x.unpack(in)
+}
+
+// once runs body in a slot of f, and keeps its result. A replay of body could be
+// stopped on its way to the work beside it that must be let finish.
+func (x *execution) once(s *scope, f *frame, slot string, body func(own *frame) (string, error)) (string, error) {
+	own, e := x.child(f, slot)
+	if e != nil {
+		return e.Value, nil
+	}
+	out, err := body(own)
+	if err == nil {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.collapseLocked(s, own, &journal.Entry{State: journal.Done, Value: out})
+	}
+	return out, err
 }
 
 func (x *execution) loop(s *scope, f *frame, n *dsl.Node, in string) (string, error) {

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -18,8 +19,12 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 	slot := f.grow(slotChild)
 	slot.visited = true
 	e := slot.entry
+	// A child guards its own step's undo. For any step further out, it counts as a write.
+	selfGuarded := n.Undo != nil && s.guard.outer == nil
 	if e != nil && e.State == journal.Returned && e.Hash == hash {
-		x.beginWriteLocked(s)
+		if !selfGuarded || e.Fault == nil {
+			x.beginWriteLocked(s)
+		}
 		x.takeOverLocked(slot)
 		e = slot.entry
 	}
@@ -31,26 +36,32 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 		if err := x.interruptedLocked(s, nil); err != nil {
 			return "", err
 		}
-		x.beginWriteLocked(s)
-		x.sendChildLocked(s, slot, n, in, hash)
+		if !selfGuarded {
+			x.beginWriteLocked(s)
+		}
+		x.sendChildLocked(s, slot, n, in, hash, selfGuarded)
 		return "", &parked{child: true, busy: true}
 	case e.State == journal.Done:
 		return e.Value, nil
 	case e.State == journal.Finished:
 		return "", &finished{e.Value}
-	case e.State == journal.Failed:
+	case e.State == journal.Failed && s.ctx.Err() == nil:
 		return "", withRedo(e.Fault, slot.path)
 	}
-	if s.ctx.Err() != nil {
-		return "", x.classify(s, f, s.ctx.Err()) // whoever catches this recalls the child
+	if cause := context.Cause(s.ctx); cause != nil {
+		if !unfinished(slot, asFault(cause)) {
+			return "", cause // whoever catches this recalls the child
+		}
+		x.recallChildLocked(slot, asFault(cause))
+		return "", &parked{busy: true}
 	}
 	return "", &parked{child: e.State == journal.Placed, busy: e.State == journal.Placed}
 }
 
 // sendChildLocked queues a new child, or has one that ended try again.
-func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in string, hash uint64) {
+func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in string, hash uint64, selfGuarded bool) {
 	spec := &journal.Spec{
-		Version: journal.Version, Seed: x.spec.Seed, Input: in, Values: x.spec.Values, Meta: x.spec.Meta,
+		Version: journal.Version, Seed: x.spec.Seed, Input: in, Values: x.spec.Values, Meta: x.childMeta(s),
 		Budgets: s.budgets, Node: n.ID, Path: slot.parent.path, Depth: s.run.depth, MaxDepth: s.run.maxDepth,
 		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing,
 	}
@@ -58,7 +69,7 @@ func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in strin
 		spec.RunInput, spec.Memory = s.run.input, x.memoryLocked(s)
 	}
 	e := noted(s, "child", n.Name)
-	e.State, e.Hash, e.Start = journal.Placed, hash, x.now()
+	e.State, e.Hash, e.Start, e.Write = journal.Placed, hash, x.now(), selfGuarded
 	e.ID = x.row.Root + "." + keyOf(x.spec.Seed, slot.path, 0)[:12]
 	if old := slot.entry; old != nil {
 		mail := journal.Mail{Type: journal.RetryMail, Entry: journal.Entry{Paths: old.Paths}, Program: x.row.Program, Spec: spec}
@@ -103,15 +114,30 @@ func (x *execution) takeOverLocked(slot *frame) {
 	x.setLocked(slot, &e)
 }
 
-// recallChildLocked cancels a child, once.
-func (x *execution) recallChildLocked(slot *frame) {
+// outstanding reports whether e stands for a placed child that has not ended.
+func outstanding(e *journal.Entry) bool {
+	return e.State == journal.Placed || e.State == journal.Idle || e.State == journal.Recalled
+}
+
+// recallChildLocked stops a child as cause stops the work around it. Only a cancel or
+// a lost quorum abandons the child's writes; after anything else, an error handler
+// may run, so the child settles them first.
+func (x *execution) recallChildLocked(slot *frame, cause *journal.Fault) {
+	var recall *journal.Fault
+	if !cause.Abandon || cause.Owner == "" {
+		recall = &journal.Fault{Code: codeCancelled, Message: "stopped, as the work around it had failed", Owner: topOwner}
+		if cause.Code == codeTimeout || cause.Code == codeDeadline {
+			recall.Code, recall.Message = cause.Code, cause.Message
+		}
+	}
 	e := *slot.entry
-	if e.State == journal.Recalled {
+	if e.State == journal.Recalled && (recall != nil || e.Fault == nil) {
 		return
 	}
-	e.State = journal.Recalled
+	e.State, e.Fault = journal.Recalled, recall
 	x.setLocked(slot, &e)
-	x.next.mail = append(x.next.mail, stores.Mail{Run: e.ID, Body: journal.Marshal(&journal.Mail{Type: journal.CancelMail})})
+	mail := journal.Mail{Type: journal.CancelMail, Entry: journal.Entry{Fault: recall}}
+	x.next.mail = append(x.next.mail, stores.Mail{Run: e.ID, Body: journal.Marshal(&mail)})
 	x.flushSoonLocked()
 }
 

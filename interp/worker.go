@@ -161,9 +161,11 @@ func (e *Engine) launch(x *execution) {
 	go func() {
 		defer e.wg.Done()
 		left, err := x.run()
-		if err != nil && !errors.Is(err, stores.ErrFenced) && !e.isClosing() {
-			e.trouble(root, err)
-			go e.giveBack(x.row)
+		if err != nil && !e.isClosing() {
+			if !errors.Is(err, stores.ErrFenced) {
+				e.trouble(root, err)
+			}
+			go e.giveBack(x.row) // a run that was claimed just after the leases were lost is halted with the rest
 		}
 		e.mu.Lock()
 		defer e.mu.Unlock()

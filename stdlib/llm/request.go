@@ -170,6 +170,7 @@ func (x *exchange) charge(a *interp.Attempt, u model.Usage) {
 		cost = x.to.price.Cost(u)
 	}
 	a.ChargeAs("", dsl.Money(cost), u.Estimated)
+	a.CountTokens(interp.Tokens{Input: u.Prompt(), Cached: u.Cached, Output: u.Output})
 	note := strconv.FormatInt(u.Prompt(), 10) + " tokens in, "
 	if u.Cached > 0 {
 		note += strconv.FormatInt(u.Cached, 10) + " of them cached, "
