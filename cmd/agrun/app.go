@@ -14,7 +14,6 @@ import (
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib"
 	"github.com/agrun/agrun/stores"
-	"github.com/agrun/agrun/stores/bolt"
 )
 
 const defaultApp = "app.star"
@@ -68,11 +67,6 @@ func (c *cli) load(path string) (*app, error) {
 	return &app{cli: c, path: path, program: program}, nil
 }
 
-// state is where the app's runs are kept.
-func (a *app) state() string {
-	return cmp.Or(a.cli.state, os.Getenv("AGRUN_STATE"), filepath.Join(filepath.Dir(a.path), ".agrun"))
-}
-
 // open loads the app at path and opens an engine on its state. Call close when done.
 func (c *cli) open(ctx context.Context, path string, o interp.Options) (*app, error) {
 	a, err := c.load(path)
@@ -87,29 +81,19 @@ func (a *app) open(ctx context.Context, o interp.Options) error {
 	if err != nil {
 		return err
 	}
-	if o.StateDir, err = a.openStore(hooks); err != nil {
-		return err
-	}
 	if o.Log == nil {
 		o.Log = slog.New(plainLog{a.cli})
+	}
+	if o.StateDir, err = filepath.Abs(a.stateDir()); err != nil {
+		return err
+	}
+	if a.store, err = a.openStore(ctx, hooks, o.Log); err != nil {
+		return err
 	}
 	if a.engine, err = interp.Open(ctx, a.store, a.program, o); err != nil {
 		return errors.Join(err, a.store.Close())
 	}
 	return nil
-}
-
-// openStore gives the directory that modules may keep their own files in.
-func (a *app) openStore(o bolt.Options) (dir string, err error) {
-	state := a.state()
-	if scheme, _, isURL := strings.Cut(state, "://"); isURL {
-		return "", usagef("the state must be a directory; %s:// is not supported", scheme)
-	}
-	if dir, err = filepath.Abs(state); err != nil {
-		return "", err
-	}
-	a.store, err = bolt.Open(state, o)
-	return dir, err
 }
 
 // close lets effects in flight finish, unless the user interrupts again.
@@ -125,7 +109,7 @@ func (a *app) command(words ...string) string {
 		words = append(words, "--app", a.path)
 	}
 	if a.cli.state != "" {
-		words = append(words, "--state", a.cli.state)
+		words = append(words, "--state", shownState(a.cli.state))
 	}
 	line := "agrun"
 	for _, w := range words {

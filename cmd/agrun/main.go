@@ -41,7 +41,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		Example: "  agrun app.star \"a question\"\n  agrun app.star --input '{\"order_id\": \"A1\"}' --id order-A1\n  agrun runs list",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.PersistentFlags().StringVar(&c.state, "state", "", "where runs are kept (default $AGRUN_STATE, else .agrun beside the app)")
+	root.PersistentFlags().StringVar(&c.state, "state", "", "where runs are kept: a directory or a postgres:// URL (default $AGRUN_STATE, else .agrun beside the app)")
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.AddCommand(
 		c.runCommand(),

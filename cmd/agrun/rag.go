@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,13 +71,9 @@ func (c *cli) ragCommand() *cobra.Command {
 // withBase gives use a knowledge base, and shows the progress of any indexing.
 // The store is opened only if a connector must run.
 func (a *app) withBase(ctx context.Context, name string, use func(*rag.Handle) error) error {
-	state := a.state()
-	if strings.Contains(state, "://") {
-		state = filepath.Join(filepath.Dir(a.path), ".agrun")
-	}
 	bar := newIndexBar(a.cli, name)
 	h, err := rag.Open(a.program, name, rag.Options{
-		StateDir: state, Progress: bar.show,
+		StateDir: a.stateDir(), Progress: bar.show,
 		Engine: func() (*interp.Engine, error) {
 			if a.engine != nil {
 				return a.engine, nil

@@ -69,7 +69,7 @@ func (a *app) input(ctx context.Context, req *interp.Request, flag string, text 
 	case len(text) > 0:
 		input = fromText(component.Input, text[0])
 	}
-	if err != nil || req.ID != "" && exists(a.state()) {
+	if err != nil || req.ID != "" && (a.onPostgres() || exists(a.state())) {
 		return input, err
 	}
 	err = interp.CheckInput(component, input)
