@@ -10,7 +10,10 @@ import (
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
 	"github.com/agrun/agrun/stdlib/mcp"
+	"github.com/agrun/agrun/stdlib/orchestrator"
 	"github.com/agrun/agrun/stdlib/rag"
+	"github.com/agrun/agrun/stdlib/trigger"
+	"github.com/agrun/agrun/stdlib/ui"
 )
 
 // All gives every standard module.
@@ -22,6 +25,9 @@ func All() []dsl.Module {
 		llm.Module(),
 		agent.Module(),
 		auth.Module(),
+		ui.Module(),
 		mcp.Module(),
+		orchestrator.Module(),
+		trigger.Module(),
 	}
 }
