@@ -74,6 +74,20 @@ func (e *Engine) Scan(ctx context.Context, tenant, table, prefix, from string, l
 	return e.scan(ctx, e.Program(), tableSpace(tenant, table), stores.Range{Prefix: prefix, From: from, Limit: limit})
 }
 
+// Put writes a row of a tenant's table from outside any run.
+func (e *Engine) Put(ctx context.Context, tenant, table string, row Row) error {
+	change := stores.Change{Op: stores.Put, Space: tableSpace(tenant, table), Key: row.Key}
+	if row.Value != nil {
+		enc, err := dsl.EncodeLimit(row.Value, e.limits.ValueSize)
+		if err != nil {
+			return refuse(ErrInvalid, "%s", messageOf(err))
+		}
+		change.Value = []byte(enc)
+	}
+	_, err := e.session.Commit(ctx, &stores.Commit{Now: e.Now(), Cells: []stores.Change{change}})
+	return err
+}
+
 func (e *Engine) scan(ctx context.Context, prog *dsl.Program, space stores.Space, r stores.Range) ([]Row, error) {
 	cells, err := e.session.Cells(ctx, space, r)
 	rows := make([]Row, len(cells))

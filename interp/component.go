@@ -179,22 +179,25 @@ func (p *permit) lend(ctx context.Context) (takeBack func()) {
 
 func (x *execution) tool(s *scope, f *frame, c *dsl.Component, t *dsl.Tool, in string) (string, error) {
 	if t.Approval != nil {
-		own, _ := x.child(f, slotDecide)
 		var err error
-		in, err = x.enter(s, own, func(ctx *Context) (starlark.Value, error) {
-			input, err := x.unpack(in)
-			if err != nil {
-				return nil, err
-			}
-			return ctx.Approve(c, t.Approval, t.Approver, input)
+		in, err = x.once(s, f, slotDecide, func(own *frame) (string, error) {
+			return x.enter(s, own, func(ctx *Context) (starlark.Value, error) {
+				input, err := x.unpack(in)
+				if err != nil {
+					return nil, err
+				}
+				return ctx.Approve(c, t.Approval, t.Approver, input)
+			})
 		})
 		if err != nil {
 			return "", err
 		}
 	}
 	if t.Price > 0 {
-		own, _ := x.child(f, slotPrefix+"price")
-		if err := x.charge(s, own, "tool:"+c.Name, t.Price); err != nil {
+		_, err := x.once(s, f, slotPrefix+"price", func(own *frame) (string, error) {
+			return "", x.charge(s, own, "tool:"+c.Name, t.Price)
+		})
+		if err != nil {
 			return "", err
 		}
 	}

@@ -144,6 +144,28 @@ func (c *Context) next() (*frame, *journal.Entry) {
 	return c.x.child(c.f, strconv.Itoa(c.n-1))
 }
 
+// nextIf is next, but clears the frame if it holds other work, as it can after a
+// retry of the run.
+func (c *Context) nextIf(same func(*journal.Entry) bool) (*frame, *journal.Entry, error) {
+	x := c.x
+	f, e := c.next()
+	if e == nil || same(e) {
+		return f, e, nil
+	}
+	if err := x.changedWrite(e); err != nil {
+		return nil, nil, err
+	}
+	x.mu.Lock()
+	if e.State == journal.Open {
+		x.closePauseLocked(e.ID)
+	}
+	x.dropLocked(f)
+	x.mu.Unlock()
+	c.n--
+	f, e = c.next()
+	return f, e, nil
+}
+
 // Call runs a component. If it fails, the steps inside it have been undone.
 func (c *Context) Call(component *dsl.Component, input starlark.Value) (starlark.Value, error) {
 	return c.nested(input, func(f *frame, in string) (string, error) {
@@ -161,7 +183,10 @@ func (c *Context) Flow(flow *dsl.Node, input starlark.Value) (starlark.Value, er
 // nested runs work that has frames of its own as one effect, and keeps its result alone.
 func (c *Context) nested(input starlark.Value, body func(f *frame, in string) (string, error)) (starlark.Value, error) {
 	x := c.x
-	f, e := c.next()
+	f, e, err := c.nextIf(func(e *journal.Entry) bool { return e.Kind == "" })
+	if err != nil {
+		return nil, err
+	}
 	if e == nil {
 		in, err := x.pack(input)
 		if err != nil {
@@ -176,7 +201,7 @@ func (c *Context) nested(input starlark.Value, body func(f *frame, in string) (s
 			e = &journal.Entry{State: journal.Failed, Fault: fault}
 		}
 		x.mu.Lock()
-		x.collapseLocked(f, e)
+		x.collapseLocked(c.s, f, e)
 		x.mu.Unlock()
 	}
 	return x.outcome(e)

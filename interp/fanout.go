@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -25,11 +26,13 @@ type fanOut struct {
 
 	x       *execution
 	s       *scope
+	outer   *scope
 	f       *frame
 	cancel  context.CancelCauseFunc
 	results []*journal.Entry // Done or Failed
 	verdict *journal.Entry
-	failure error // a stop that came from outside, or a halt
+	winners map[string]bool // the branches whose steps the verdict keeps
+	failure error           // a stop that came from outside, or a halt
 
 	next    int   // the first branch not yet entered
 	ready   []int // parked branches to enter again
@@ -59,7 +62,7 @@ func (o *fanOut) run(x *execution, outer *scope, f *frame) ([]*journal.Entry, er
 	s := *outer
 	s.ctx, o.cancel = context.WithCancelCause(s.ctx)
 	defer o.cancel(nil)
-	o.x, o.s, o.f = x, &s, f
+	o.x, o.s, o.outer, o.f = x, &s, outer, f
 	if o.limit <= 0 {
 		o.limit = o.count
 	}
@@ -83,7 +86,7 @@ func (o *fanOut) run(x *execution, outer *scope, f *frame) ([]*journal.Entry, er
 			continue
 		}
 		if len(o.running) == 0 {
-			return o.conclude(outer)
+			return o.conclude()
 		}
 		o.await(stopped)
 	}
@@ -111,7 +114,7 @@ func (o *fanOut) restore() {
 func (o *fanOut) frameName(i int) string { return branchPrefix + o.name(i) }
 
 func (o *fanOut) winner(i int) bool {
-	return o.verdict != nil && slices.Contains(o.verdict.Paths, o.name(i))
+	return o.verdict != nil && o.winners[o.name(i)]
 }
 
 func (o *fanOut) tally(i int, e *journal.Entry) {
@@ -123,12 +126,21 @@ func (o *fanOut) tally(i int, e *journal.Entry) {
 	}
 }
 
-// stopBranches cancels what still runs, now that there is a verdict. Where the
-// fan-out failed, an error handler may run next, so writes in flight are settled.
-func (o *fanOut) stopBranches() {
+// stopFault is what stops the branches once there is a verdict. Where the fan-out
+// failed, an error handler may run next, so writes in flight are settled.
+func (o *fanOut) stopFault() *journal.Fault {
 	fault := faultf(codeCancelled, "stopped, as the branches beside it had decided the outcome")
 	fault.Owner, fault.Abandon = o.f.path+"/"+slotVerdict, o.verdict.State == journal.Done
-	o.cancel(fault)
+	return fault
+}
+
+// stopBranches cancels what still runs, now that there is a verdict.
+func (o *fanOut) stopBranches() {
+	o.cancel(o.stopFault())
+	o.winners = map[string]bool{}
+	for _, name := range o.verdict.Paths {
+		o.winners[name] = true
+	}
 }
 
 // launch enters as many branches as there is room for.
@@ -153,12 +165,13 @@ func (o *fanOut) launch() {
 func (o *fanOut) enter(i int) {
 	x, s := o.x, *o.s
 	if o.winner(i) {
-		s.ctx = x.live // a retry of the run replays the winners that were recorded
+		s.ctx = o.outer.ctx // a retry of the run replays the winners that were recorded
 	}
 	x.mu.Lock()
-	if s.ctx.Err() != nil && !unfinished(o.f.kid(o.frameName(i)), asFault(context.Cause(s.ctx))) {
+	if cause := context.Cause(s.ctx); cause != nil && !unfinished(o.f.kid(o.frameName(i)), asFault(cause)) {
+		o.recallLocked(o.f.kid(o.frameName(i)))
 		x.mu.Unlock()
-		o.stopped(context.Cause(s.ctx))
+		o.stopped(cause)
 		return
 	}
 	f := o.f.grow(o.frameName(i))
@@ -175,6 +188,19 @@ func (o *fanOut) enter(i int) {
 		}
 		o.ended <- end
 	}()
+}
+
+// recallLocked stops the placed children of a stopped branch now, since other
+// branches may take long to finish. It passes over a timeout, which may start afresh.
+func (o *fanOut) recallLocked(branch *frame) {
+	if cause := asFault(context.Cause(o.s.ctx)); cause != nil && cause.Code == codeCancelled {
+		branch.walk(func(d *frame) bool {
+			if d.entry != nil && outstanding(d.entry) {
+				o.x.recallChildLocked(d, cause)
+			}
+			return true
+		})
+	}
 }
 
 func (o *fanOut) stopped(cause error) {
@@ -291,15 +317,23 @@ func (o *fanOut) record(end branchEnd) {
 	delete(o.index, end.f)
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if done := asFinished(end.err); done != nil && o.verdict == nil && o.s.ctx.Err() == nil {
+		o.decideLocked(&journal.Entry{State: journal.Finished, Value: done.value, Paths: append(slices.Clone(o.won), o.name(end.i))})
+		end.err = nil
+	} else if done != nil && o.winner(end.i) { // replayed by a retry, or done again
+		o.decideLocked(&journal.Entry{State: journal.Finished, Value: done.value, Paths: o.verdict.Paths})
+		end.err = nil
+	} else if fault := asFault(end.err); fault != nil && o.winner(end.i) && o.outer.ctx.Err() == nil {
+		end.fault, end.err = fault, nil
+	}
 	if end.err != nil {
 		if o.s.ctx.Err() != nil || isHalted(end.err) {
 			o.stopped(end.err)
 			o.cancel(end.err)
+			o.recallLocked(end.f)
 			if also := asFault(end.err); also != nil && len(also.Redo) > 0 && o.verdict != nil && o.verdict.Fault != nil {
 				o.decideLocked(&journal.Entry{State: journal.Failed, Fault: withRedo(o.verdict.Fault, also.Redo...)})
 			}
-		} else if done := asFinished(end.err); done != nil {
-			o.decideLocked(&journal.Entry{State: journal.Finished, Value: done.value})
 		} else {
 			o.decideLocked(&journal.Entry{State: journal.Failed, Fault: asFault(end.err)})
 		}
@@ -309,7 +343,9 @@ func (o *fanOut) record(end branchEnd) {
 	if end.fault != nil {
 		e = &journal.Entry{State: journal.Failed, Fault: end.fault}
 	}
-	x.collapseLocked(end.f, e)
+	if end.fault == nil || o.collect && catchable(end.fault) { // else it is not yet wound up
+		x.collapseLocked(o.s, end.f, e)
+	}
 	o.tally(end.i, e)
 	if o.report {
 		x.emit(o.s, Event{Type: ItemsDone, Done: len(o.won) + o.lost, Total: o.count}, o.f)
@@ -346,7 +382,7 @@ func (o *fanOut) quorumFailed() *journal.Fault {
 }
 
 // conclude gives the outcome once no branch can run.
-func (o *fanOut) conclude(outer *scope) ([]*journal.Entry, error) {
+func (o *fanOut) conclude() ([]*journal.Entry, error) {
 	if isHalted(o.failure) {
 		return nil, o.failure
 	}
@@ -363,21 +399,21 @@ func (o *fanOut) conclude(outer *scope) ([]*journal.Entry, error) {
 	case o.verdict.State == journal.Failed:
 		return nil, o.verdict.Fault
 	}
+	var losers []*frame
 	for i, e := range o.results {
-		if o.verdict.State == journal.Finished && e != nil {
-			continue
+		switch {
+		case !o.winner(i):
+			o.results[i] = nil
+			loser, _ := o.x.child(o.f, o.frameName(i))
+			losers = append(losers, loser)
+		case e == nil:
+			return nil, cmp.Or(context.Cause(o.outer.ctx), o.failure)
+		case e.Fault != nil: // it failed when a retry did it again
+			return nil, e.Fault
 		}
-		if o.winner(i) {
-			if e == nil || e.Fault != nil { // a recorded winner that failed when it was redone
-				return nil, faultf("quorum.failed", "the branch %s, which had won, failed on retry", o.name(i))
-			}
-			continue
-		}
-		o.results[i] = nil
-		loser, _ := o.x.child(o.f, o.frameName(i))
-		if err := o.x.windUp(outer, loser); err != nil {
-			return nil, err
-		}
+	}
+	if err := o.x.windUp(o.outer, o.stopFault(), losers...); err != nil {
+		return nil, err
 	}
 	if o.verdict.State == journal.Finished {
 		return nil, &finished{o.verdict.Value}

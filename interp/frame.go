@@ -185,8 +185,23 @@ func (x *execution) dropLocked(f *frame) {
 	delete(f.parent.kids, f.name)
 }
 
-// collapseLocked replaces all that is below f with one entry.
-func (x *execution) collapseLocked(f *frame, e *journal.Entry) {
+// unsetLocked removes f's entry, and keeps what is below it.
+func (x *execution) unsetLocked(f *frame) {
+	if f.entry = nil; f.stored {
+		x.next.frames[f.path] = nil
+	} else {
+		delete(x.next.frames, f.path)
+	}
+	f.stored = false
+}
+
+// collapseLocked replaces all that is below f with one entry. Under a failure in an
+// undo all is kept, as an operator may have it carried on.
+func (x *execution) collapseLocked(s *scope, f *frame, e *journal.Entry) {
+	if s.undoing && e.State == journal.Failed {
+		x.setLocked(f, e)
+		return
+	}
 	for _, k := range f.kids {
 		x.dropLocked(k)
 	}

@@ -81,10 +81,7 @@ func (x *execution) applyLocked(m *journal.Mail) {
 	}
 	switch m.Type {
 	case journal.CancelMail:
-		x.sum.Cancel, x.woken = true, true
-		if x.loaded {
-			x.cancel(cancelled())
-		}
+		x.cancelLocked(m.Entry.Fault)
 	case journal.SignalMail:
 		m.Entry.State, m.Entry.N = journal.Begun, int(x.sum.Seen) //nolint:gosec // a count of mail
 		x.setLocked(x.top.grow(slotSignals).grow(strconv.Itoa(m.Entry.N)), &m.Entry)
@@ -105,7 +102,7 @@ func (x *execution) applyLocked(m *journal.Mail) {
 		}
 	case journal.ReturnMail:
 		x.addSpendLocked(m.Spend)
-		if e.State == journal.Placed || e.State == journal.Idle || e.State == journal.Recalled {
+		if outstanding(&e) {
 			r := m.Entry
 			e.State, e.N, e.Value, e.Fault, e.Undos, e.At = journal.Returned, r.N, r.Value, r.Fault, r.Undos, r.At
 			x.settleLocked(journal.EffectEvent, f, &e)
@@ -113,6 +110,23 @@ func (x *execution) applyLocked(m *journal.Mail) {
 	}
 	if m.Path != "" {
 		x.wakeLocked(m.Path)
+	}
+}
+
+// cancelLocked stops the run: for good, or with the fault that its parent recalls it with.
+func (x *execution) cancelLocked(recall *journal.Fault) {
+	x.woken = true
+	if recall != nil {
+		if x.sum.Recall = recall; x.loaded {
+			x.recall(recall)
+		}
+		return
+	}
+	if x.sum.Cancel = true; x.loaded {
+		x.cancel(cancelled())
+		if x.sum.Recall != nil {
+			x.stop() // its contexts keep the recall as their cause, so it takes another turn
+		}
 	}
 }
 

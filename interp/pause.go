@@ -44,19 +44,9 @@ func (c *Context) Pause(q Question) (starlark.Value, error) {
 // nextWait gives the frame for a pause, a signal or a timer.
 func (c *Context) nextWait(kind, name string) (*frame, error) {
 	x := c.x
-	f, e := c.next()
-	if e != nil && (e.Kind != kind || e.Label != name) {
-		if err := x.changedWrite(e); err != nil {
-			return nil, err
-		}
-		x.mu.Lock()
-		if e.State == journal.Open {
-			x.closePauseLocked(e.ID)
-		}
-		x.dropLocked(f)
-		x.mu.Unlock()
-		c.n--
-		f, e = c.next()
+	f, e, err := c.nextIf(func(e *journal.Entry) bool { return e.Kind == kind && e.Label == name })
+	if err != nil {
+		return nil, err
 	}
 	if e != nil && (e.State == journal.Done || e.State == journal.Failed) {
 		return f, nil

@@ -83,13 +83,13 @@ func (e *Engine) pathsFrom(ctx context.Context, row *stores.Run, step string) ([
 	if sum.Fault != nil {
 		failedAt = sum.Fault.Path
 	}
-	var order, names []string
+	var names []string
 	seen := map[string]bool{}
 	for _, ev := range events {
 		if ev.Type != journal.StepEvent || ev.Entry.Label == "" || seen[ev.Path] || strings.HasPrefix(ev.Path, "/"+slotUndo) {
 			continue
 		}
-		seen[ev.Path], order, names = true, append(order, ev.Path), append(names, ev.Entry.Label)
+		seen[ev.Path], names = true, append(names, ev.Entry.Label)
 		named := ev.Entry.Label == step || ev.Entry.Step == step && strings.HasSuffix(step, "/"+ev.Entry.Label)
 		if named && branchesApart(ev.Path, failedAt) == "" || named && (from == "" || branchesApart(from, failedAt) != "") {
 			from = ev.Path
@@ -99,21 +99,37 @@ func (e *Engine) pathsFrom(ctx context.Context, row *stores.Run, step string) ([
 		slices.Sort(names)
 		return nil, refuse(ErrInvalid, "run %s has no step named %s; it has %s", row.ID, step, strings.Join(slices.Compact(names), ", "))
 	}
-	paths := []string{from}
-	for _, ev := range events[slices.IndexFunc(events, func(ev journal.Event) bool { return ev.Path == from }):] {
-		path := ev.Path
-		later := ev.Type == journal.EffectEvent || ev.Type == journal.MarkEvent || ev.Type == journal.StepEvent
-		if !later || strings.HasPrefix(path, "/"+slotUndo) || under(from, path) || branchesApart(path, from) != "" {
+	return append([]string{from}, followers(events, from)...), nil
+}
+
+// followers lists the work that came after the step at from, in its branch. Each
+// retry goes through the flow again, and what any of them did first is left out.
+func followers(events []journal.Event, from string) (paths []string) {
+	earlier, later := map[string]bool{}, map[string]bool{}
+	reached := "" // how much of from this time through has come to
+	for _, ev := range events {
+		if ev.Type == journal.RetryEvent {
+			reached = ""
+		}
+		if ev.Type != journal.EffectEvent && ev.Type != journal.MarkEvent && ev.Type != journal.StepEvent || under(ev.Path, "/"+slotUndo) {
 			continue
 		}
-		if i := slices.Index(order, path); i >= 0 && i < slices.Index(order, from) {
-			continue
+		shared, path := ev.Path, "" // path is where the event parts from from
+		for !under(from, shared) {
+			shared, path = parentPath(shared), shared
 		}
-		if !under(path, from) && !under(path, paths[len(paths)-1]) {
-			paths = append(paths, path)
+		if len(shared) > len(reached) {
+			reached = shared
+		}
+		switch name := baseName(path); {
+		case path == "" || shared == from || name == slotEpoch || branchesApart(path, from) != "":
+		case len(shared) == len(reached):
+			earlier[path] = name != slotCaught && name != slotHandler // those skip the flow that they belong to
+		case !later[path]:
+			later[path], paths = true, append(paths, path)
 		}
 	}
-	return paths, nil
+	return slices.DeleteFunc(paths, func(path string) bool { return earlier[path] })
 }
 
 // branchesApart gives the branch of a fan-out that holds a but not b, if the two
@@ -170,15 +186,15 @@ func (x *execution) rebuild(m *journal.Mail) error {
 			forget = append(forget, journal.Event{Type: journal.RetryEvent, Path: path})
 		}
 	}
-	redo := slices.Clone(m.Entry.Paths)
+	undone := map[string]bool{}
 	for _, ev := range events {
 		if ev.Type == journal.UndoneEvent {
-			redo = append(redo, ev.Path)
+			undone[ev.Path] = true
 		} else if ev.Type == journal.RedoEvent {
-			redo = slices.DeleteFunc(redo, func(path string) bool { return path == ev.Path && !slices.Contains(m.Entry.Paths, path) })
+			delete(undone, ev.Path)
 		}
 	}
-	for _, path := range redo {
+	for _, path := range slices.Concat(m.Entry.Paths, slices.Sorted(maps.Keys(undone))) {
 		if under(x.top.path, path) {
 			path = x.top.path
 		}
@@ -198,7 +214,7 @@ func (x *execution) rebuild(m *journal.Mail) error {
 	}
 	for _, f := range x.top.kids {
 		f.walk(func(d *frame) bool {
-			if d.entry != nil && (f.name == slotSignals || stillOpen(d.entry)) {
+			if d.entry != nil && (f.name == slotSignals || f.name == slotUndo || stillOpen(d.entry)) {
 				past.reach(x.rel(d.path)).entry = d.entry
 			}
 			return true
@@ -211,14 +227,14 @@ func (x *execution) rebuild(m *journal.Mail) error {
 		}
 		return true
 	})
-	x.sum.Fault, x.sum.Output, x.sum.OutputBlob, x.sum.Cancel = nil, "", 0, false
+	x.sum.Fault, x.sum.Output, x.sum.OutputBlob, x.sum.Cancel, x.sum.Recall = nil, "", 0, false, nil
 	return nil
 }
 
 // stillOpen reports whether an entry of a parked run stands for something outside it.
 func stillOpen(e *journal.Entry) bool {
 	switch e.State {
-	case journal.Open, journal.Intent, journal.Again, journal.Placed, journal.Idle, journal.Queued, journal.Held:
+	case journal.Open, journal.Intent, journal.Again, journal.Placed, journal.Idle, journal.Recalled, journal.Queued, journal.Held:
 		return true
 	}
 	return false
@@ -233,7 +249,7 @@ func (x *execution) relive(past *frame, ev journal.Event) {
 	switch ev.Type {
 	case journal.EffectEvent, journal.MarkEvent, journal.LogEvent:
 		e := ev.Entry
-		if e.Kind == "child" && (e.State != journal.Returned || e.Fault != nil && e.Fault.Code == codeCancelled) {
+		if e.Kind == "child" && (e.State != journal.Returned || e.Fault != nil) { // where its failure was caught, no replay comes to it
 			e.State = journal.Reopen
 		}
 		if e.State != 0 {

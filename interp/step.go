@@ -69,12 +69,13 @@ func (x *execution) stepBody(outer *scope, f *frame, n *dsl.Node, in string) (ou
 	if n.Undo != nil {
 		defer x.shield(s, f)()
 	}
-	out, err = x.within(s, f, n.Timeout, codeTimeout, n.Name, func(s *scope) (string, error) {
-		if n.Placed {
-			return x.place(s, f, n, in)
-		}
-		return x.eval(s, f, n.Body, in)
-	})
+	if n.Placed { // the child keeps the timeout
+		out, err = x.place(s, f, n, in)
+	} else {
+		out, err = x.within(s, f, n.Timeout, codeTimeout, n.Name, func(s *scope) (string, error) {
+			return x.eval(s, f, n.Body, in)
+		})
+	}
 	if done := asFinished(err); done != nil && n.Undo != nil {
 		x.registerUndo(s, f, n, done.value)
 	}
@@ -107,9 +108,15 @@ func (x *execution) within(s *scope, f *frame, limit time.Duration, code, what s
 	}
 	fault := faultf(code, "%s did not finish within %s", what, limit)
 	fault.Owner = slot.path
-	out, err := x.until(s, e.At, fault, body)
-	if p := asParked(err); p != nil && p.hold && code == codeTimeout {
+	var inner *parked
+	out, err := x.until(s, e.At, fault, func(s *scope) (string, error) {
+		out, err := body(s)
+		inner = asParked(err)
+		return out, err
+	})
+	if inner != nil && inner.hold && code == codeTimeout {
 		x.set(slot, &journal.Entry{State: journal.Suspended})
+		return "", inner // with no timer for the timeout
 	}
 	return out, release(err, slot.path)
 }
@@ -163,7 +170,7 @@ func (x *execution) interruptedLocked(s *scope, f *frame) error {
 }
 
 // unfinished reports whether f holds work that fault may not cut off: a step with
-// undo that has begun a write, or a write whose outcome nobody knows yet.
+// undo that has begun a write or may have, or a write whose outcome nobody knows yet.
 func unfinished(f *frame, fault *journal.Fault) (found bool) {
 	if fault == nil {
 		return false
@@ -171,6 +178,7 @@ func unfinished(f *frame, fault *journal.Fault) (found bool) {
 	f.walk(func(d *frame) bool {
 		if e := d.entry; e != nil {
 			found = found || d.name == slotGuard && e.State == journal.Begun ||
+				d.name == slotChild && e.Write && (outstanding(e) || e.State == journal.Returned) ||
 				!fault.Abandon && e.Unsafe && (e.State == journal.Intent || e.State == journal.Unknown)
 		}
 		return !found

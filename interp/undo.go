@@ -73,15 +73,17 @@ func (x *execution) addUndoLocked(path string, e journal.Entry) {
 	x.setLocked(x.top.grow(slotUndo).reach(x.rel(path)).grow(slotUndo), &e)
 }
 
-// undosLocked lists the undos of the steps at or below f, oldest first.
-func (x *execution) undosLocked(f *frame) (undos []*frame) {
-	x.top.kid(slotUndo).find(x.rel(f.path)).walk(func(d *frame) bool {
-		if d.name == slotUndo && d.entry != nil {
-			undos = append(undos, d)
-			return false
-		}
-		return true
-	})
+// undosLocked lists the undos of the steps at or below frames, oldest first.
+func (x *execution) undosLocked(frames ...*frame) (undos []*frame) {
+	for _, f := range frames {
+		x.top.kid(slotUndo).find(x.rel(f.path)).walk(func(d *frame) bool {
+			if d.name == slotUndo && d.entry != nil {
+				undos = append(undos, d)
+				return false
+			}
+			return true
+		})
+	}
 	slices.SortFunc(undos, func(a, b *frame) int { return a.entry.N - b.entry.N })
 	return undos
 }
@@ -109,7 +111,7 @@ func (x *execution) catch(s *scope, f *frame, accept func(*journal.Fault) bool, 
 		x.mu.Unlock()
 	}
 	if mark.State == journal.Failing {
-		if err := x.windUp(s, f); err != nil {
+		if err := x.windUp(s, mark.Fault, f); err != nil {
 			return "", nil, err
 		}
 		slot, _ := x.child(f, slotCaught)
@@ -120,14 +122,14 @@ func (x *execution) catch(s *scope, f *frame, accept func(*journal.Fault) bool, 
 
 func catchable(f *journal.Fault) bool { return f.Owner == "" }
 
-// windUp ends the work inside f, which has stopped: it closes what that work left
-// open, and undoes its steps, newest first.
-func (x *execution) windUp(s *scope, f *frame) error {
-	if err := x.sweep(f); err != nil {
+// windUp ends the work inside frames, which cause has stopped: it closes what that
+// work left open, and undoes its steps, newest first.
+func (x *execution) windUp(s *scope, cause *journal.Fault, frames ...*frame) error {
+	if err := x.sweep(cause, frames); err != nil {
 		return err
 	}
 	x.mu.Lock()
-	undos := x.undosLocked(f)
+	undos := x.undosLocked(frames...)
 	x.mu.Unlock()
 	for _, u := range slices.Backward(undos) {
 		if err := x.undo(s, u); err != nil {
@@ -138,12 +140,11 @@ func (x *execution) windUp(s *scope, f *frame) error {
 }
 
 // sweep closes the pauses, frees the locks, settles the reservations and recalls
-// the placed children inside f. It parks until those children have ended.
-func (x *execution) sweep(f *frame) error {
+// the placed children inside frames. It parks until those children have ended.
+func (x *execution) sweep(cause *journal.Fault, frames []*frame) error {
 	var locks []*frame
 	var wait error
-	x.mu.Lock()
-	f.walk(func(d *frame) bool {
+	visit := func(d *frame) bool {
 		if d.parent == x.top && (d.name == slotUndo || d.name == slotSignals) {
 			return false
 		}
@@ -171,13 +172,17 @@ func (x *execution) sweep(f *frame) error {
 		case journal.Queued, journal.Held:
 			locks = append(locks, d)
 		case journal.Placed, journal.Idle, journal.Recalled:
-			x.recallChildLocked(d)
+			x.recallChildLocked(d, cause)
 			wait = &parked{busy: true}
 		case journal.Returned:
 			x.takeOverLocked(d)
 		}
 		return true
-	})
+	}
+	x.mu.Lock()
+	for _, f := range frames {
+		f.walk(visit)
+	}
 	x.mu.Unlock()
 	for _, l := range locks {
 		if err := x.unlock(l); err != nil {
@@ -194,7 +199,7 @@ var undoDecision = dsl.NewRecordType("UndoDecision",
 func (x *execution) undo(outer *scope, u *frame) error {
 	for {
 		e, path := x.entry(u), x.undoneStep(u)
-		run := &runScope{id: e.ID, depth: e.Depth, input: e.Input, frame: u, name: outer.run.name}
+		run := &runScope{id: e.ID, depth: e.Depth, input: e.Input, frame: u, name: outer.run.name, permit: outer.run.permit}
 		if run.input == "" {
 			run.input = x.spec.Input
 		}
@@ -261,9 +266,15 @@ func (x *execution) undoFailed(s *scope, u *frame, fault *journal.Fault) (again 
 		f := u
 		for name := range segments(strings.TrimPrefix(path, u.path)) {
 			x.dropLocked(f.kid(slotCaught))
+			if verdict := f.slot(slotVerdict); verdict != nil && verdict.State == journal.Failed {
+				x.dropLocked(f.kid(slotVerdict))
+			}
 			if f = f.kid(name); f != nil && f.entry != nil && f.entry.State == journal.Failed && f.name != slotChild {
-				x.dropLocked(f)
-				break
+				if f.entry.Kind != "" { // an effect, where a call or a branch has no kind
+					x.dropLocked(f)
+					break
+				}
+				x.unsetLocked(f)
 			}
 		}
 	}

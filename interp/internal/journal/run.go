@@ -49,6 +49,8 @@ type Summary struct {
 	Sleep int64 `cbor:"11,keyasint,omitempty"`
 	// Lock is one that a parked run is in line for.
 	Lock string `cbor:"12,keyasint,omitempty"`
+	// Recall stops a placed child as Cancel does, but lets it settle its writes.
+	Recall *Fault `cbor:"13,keyasint,omitempty"`
 }
 
 // Spend sums ledger rows by key.
