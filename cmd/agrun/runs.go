@@ -17,7 +17,7 @@ import (
 func (c *cli) runsCommand() *cobra.Command {
 	runs := group("runs", "See, answer and manage runs")
 	runs.AddCommand(c.listCommand(), c.showCommand(), c.resumeCommand(), c.signalCommand(),
-		c.cancelCommand(), c.retryCommand(), c.pruneCommand(), c.backupCommand())
+		c.cancelCommand(), c.retryCommand(), c.pruneCommand(), c.backupCommand(), c.migrateCommand())
 	return runs
 }
 
@@ -164,7 +164,7 @@ func (c *cli) backupCommand() *cobra.Command {
 				Backup(context.Context, io.Writer) error
 			})
 			if !ok {
-				return usagef("this store is backed up with its own tools")
+				return usagef("PostgreSQL is backed up with its own tools\n    such as: pg_dump --schema agrun")
 			}
 			if exists(args[0]) {
 				return usagef("%s exists; name a new file", args[0])

@@ -73,6 +73,12 @@ func (s *session) Cells(ctx context.Context, space stores.Space, r stores.Range)
 	return a.Cells, err
 }
 
+// Count implements [stores.Counter].
+func (s *session) Count(ctx context.Context, now time.Time) (stores.Census, error) {
+	a, err := s.do(ctx, ledger.Request{Op: ledger.OpCount, Claim: stores.Claim{Now: now}})
+	return a.Census, err
+}
+
 func (s *session) Prune(ctx context.Context, before time.Time, limit int) (int, error) {
 	a, err := s.do(ctx, ledger.Request{Op: ledger.OpPrune, Before: before, Limit: limit})
 	return int(a.Count), err

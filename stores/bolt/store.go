@@ -46,6 +46,7 @@ const defaultLease = 30 * time.Second
 
 // A Store is one process's use of a state directory. It is safe for concurrent use.
 type Store struct {
+	dir      string
 	member   *share.Member
 	sessions atomic.Uint64
 }
@@ -62,11 +63,14 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{member: member}, nil
+	return &Store{dir: dir, member: member}, nil
 }
 
 // Join implements [stores.Store].
 func (s *Store) Join(ctx context.Context, w stores.Worker) (stores.Session, error) {
+	if err := checkNotMoved(s.dir, w.App); err != nil {
+		return nil, err
+	}
 	if w.Lease <= 0 {
 		w.Lease = defaultLease
 	}

@@ -15,6 +15,7 @@ func listTests() []test {
 		{"Ranges", ranges},
 		{"RunFilters", runFilters},
 		{"PauseFilters", pauseFilters},
+		{"Count", count},
 	}
 }
 
@@ -111,6 +112,29 @@ func runFilters(w *worker) {
 		})
 		list(w, fmt.Sprintf("runs for %+v", f), ids(w.runs(f)), ids(want)...)
 	}
+}
+
+func count(w *worker) {
+	counter, ok := w.Session.(stores.Counter)
+	if !ok {
+		w.Skip("the store does not count")
+	}
+	census := func(now int) stores.Census {
+		got, err := counter.Count(w.Context(), at(now))
+		w.ok(err)
+		got.Oldest = got.Oldest.UTC()
+		return got
+	}
+	equal(w, "an empty app", census(0), stores.Census{})
+	w.begin(root("leased"))
+	w.begin(root("ended")).release(stores.Failed)
+	w.begin(root("timer")).sleep(at(3))
+	asking := w.begin(root("asking"))
+	asking.ask(pause("p", asking.Run))
+	w.now = at(5)
+	w.queue(root("queued"), child("child", "leased"))
+	equal(w, "before the timer", census(2), stores.Census{Running: 1, Queued: 2, Waiting: 1, Paused: 1, Oldest: at(5)})
+	equal(w, "after it", census(6), stores.Census{Running: 1, Queued: 3, Paused: 1, Oldest: at(3)})
 }
 
 func pauseFilters(w *worker) {

@@ -64,7 +64,7 @@ func (l *Ledger) Do(q *Request, a *Answer) error {
 		l.join(q)
 		return nil
 	case OpCommit:
-		if err := validate(q.Commit); err != nil {
+		if err := q.Commit.Validate(); err != nil {
 			return err
 		}
 		return l.write(q, func(w *writer) error { return w.commit(q.Commit, &a.Outcome) })
@@ -84,6 +84,8 @@ func (l *Ledger) Do(q *Request, a *Answer) error {
 		return l.read(q, func(rd *reader) { a.Records = rd.records(q.Run, q.Range) })
 	case OpPauses:
 		return l.read(q, func(rd *reader) { a.Pauses = rd.pauses(q.Pauses) })
+	case OpCount:
+		return l.read(q, func(rd *reader) { a.Census = rd.count(q.Claim.Now) })
 	case OpCells:
 		return l.read(q, func(rd *reader) { a.Cells = rd.cells(q.Space, q.Range) })
 	}

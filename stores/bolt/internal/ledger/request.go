@@ -22,6 +22,7 @@ const (
 	OpPauses
 	OpCells
 	OpPrune
+	OpCount // as of Claim.Now
 )
 
 // A SessionID names a session among all that ever use a state directory.
@@ -65,6 +66,7 @@ type Answer struct {
 	Records []stores.Record
 	Pauses  []stores.Pause
 	Cells   []stores.Cell
+	Census  stores.Census
 	// Count is the roots pruned, or for a renewal how often the session's leases have run out.
 	Count uint64
 }

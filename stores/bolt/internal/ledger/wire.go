@@ -6,7 +6,7 @@ import (
 )
 
 // Wire is the version of the layouts in this file, which processes must agree on.
-const Wire = 1
+const Wire = 2
 
 // Code writes or reads all of q but Notify.
 func (q *Request) Code(c *codec.Coder) {
@@ -45,6 +45,10 @@ func (a *Answer) Code(c *codec.Coder) {
 		codeCell(c, cell)
 	})
 	codec.Int(c, &a.Count)
+	for _, n := range [...]*int{&a.Census.Running, &a.Census.Queued, &a.Census.Waiting, &a.Census.Paused} {
+		codec.Int(c, n)
+	}
+	codec.Time(c, &a.Census.Oldest)
 }
 
 // CodeNotice writes or reads n.
