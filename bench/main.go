@@ -26,6 +26,7 @@ func suites() []suite {
 		{"engine", engineSuite},
 		{"command", commandSuite},
 		{"scale", scaleSuite},
+		{"postgres", postgresSuite},
 		{"rag", ragSuite},
 		{"agent", agentSuite},
 	}
