@@ -1,0 +1,193 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/serve"
+)
+
+const (
+	// grace is how late a firing may be without counting as missed.
+	grace = time.Minute
+	// maxMissed bounds the runs that one cron starts after an outage.
+	maxMissed = 1000
+	// retryWait is how long to wait for a store that failed.
+	retryWait = time.Second
+	// marks is the table of the moment up to which each cron has fired.
+	marks = "cron"
+)
+
+func cronBuiltin() *dsl.Builtin {
+	return &dsl.Builtin{
+		Name: "cron", Kind: dsl.Declaration, Fn: declareCron,
+		Doc:     "Starts one run at each time of a schedule, however many workers there are. The run reads its time as `run.values[\"scheduled\"]`.",
+		Example: `cron(report, "0 9 * * mon-fri", tz = "Europe/Berlin")`,
+		Params: []dsl.Param{
+			workflowParam(),
+			{Name: "schedule", Type: dsl.Str, Doc: "Minute, hour, day, month and weekday, perhaps with seconds in front; or `@hourly`, `@daily`, `@weekly`, `@monthly` or `@yearly`."},
+			{Name: "tz", Type: dsl.Str, Default: starlark.String("UTC"), Doc: "The time zone, such as `America/New_York`."},
+			{Name: "input", Optional: true, Doc: "Each run's input."},
+			{Name: "missed", Type: dsl.Enum("last", "all", "skip"), Default: starlark.String("last"), Doc: "Which to start of the firings that came while nothing was serving."},
+			{Name: "name", Type: dsl.Str, Optional: true, Doc: "What its runs' ids begin with. The default is the workflow's name."},
+		},
+	}
+}
+
+// A timetable is one declared cron.
+type timetable struct {
+	name, start string
+	input       starlark.Value
+	schedule    *schedule
+	spelling    string // of the schedule and its zone
+	missed      string
+
+	served sync.Once
+	since  time.Time
+}
+
+func declareCron(c *dsl.Call) (starlark.Value, error) {
+	component, err := workflowArg(c)
+	if err != nil {
+		return nil, err
+	}
+	zone, err := time.LoadLocation(c.String("tz"))
+	if err != nil || zone == time.Local { // which workers need not agree on
+		return nil, c.Errorf("tz", "%s is not a time zone\nwrite one such as \"Europe/Berlin\" or \"UTC\"", c.Value("tz"))
+	}
+	t := &timetable{
+		name: c.String("name"), start: component.Name, input: c.Value("input"), missed: c.String("missed"),
+		spelling: strings.Join(append(strings.Fields(c.String("schedule")), zone.String()), " "),
+	}
+	if t.schedule, err = parseSchedule(c.String("schedule"), zone); err != nil {
+		return nil, c.Errorf("schedule", "%w\nwrite minute, hour, day, month and weekday, as in \"*/15 9-17 * * mon-fri\"", err)
+	}
+	if err := interp.CheckInput(component, t.input); err != nil {
+		return nil, c.Errorf("input", "%s\ngive cron an input that %s takes", err.Error(), component.Name)
+	}
+	if t.input != nil {
+		c.Hold(t.input)
+	}
+	if t.name == "" {
+		t.name = component.Name
+		for n := 2; serve.Declared(c.Program(), "cron "+t.name) != nil; n++ {
+			t.name = component.Name + "." + strconv.Itoa(n)
+		}
+	} else if len(t.name) > 200 || strings.Trim(t.name, plain) != "" {
+		return nil, c.Errorf("name", "want up to 200 letters, digits, dots, dashes and underscores")
+	}
+	return starlark.None, serve.Declare(c, "cron "+t.name, t)
+}
+
+// Routes implements [serve.Service]. A cron has none, but a new one counts from here.
+func (t *timetable) Routes(s *serve.Server, _ *dsl.Program) []serve.Route {
+	t.served.Do(func() { t.since = s.Engine().Now() })
+	return nil
+}
+
+// Work implements [serve.Worker].
+func (t *timetable) Work(ctx context.Context, s *serve.Server, _ *dsl.Program) {
+	e := s.Engine()
+	var mark time.Time
+	for ctx.Err() == nil {
+		var err error
+		if mark.IsZero() {
+			mark, err = t.resume(ctx, e)
+		}
+		if err == nil {
+			mark, err = t.catchUp(ctx, e, mark)
+		}
+		// A timer stands still while the machine sleeps, so none is set for long.
+		wake := e.Now().Add(grace / 2)
+		switch next := t.schedule.next(mark); {
+		case errors.Is(err, interp.ErrClosed) || ctx.Err() != nil:
+			return
+		case err != nil:
+			e.Log().Error("a cron could not fire, and will try again", "cron", t.name, "error", err)
+			wake = e.Now().Add(retryWait)
+		case !next.IsZero() && next.Before(wake):
+			wake = next
+		}
+		sleepUntil(ctx, e.Clock(), wake)
+	}
+}
+
+func sleepUntil(ctx context.Context, clock interp.Clock, t time.Time) {
+	ctx, wake := context.WithCancel(ctx)
+	defer wake()
+	defer clock.At(t, wake)()
+	<-ctx.Done()
+}
+
+// resume gives the moment up to which the cron has fired. A schedule that is new, or
+// has been edited, owes nothing for the time before it was first served.
+func (t *timetable) resume(ctx context.Context, e *interp.Engine) (time.Time, error) {
+	rows, err := e.Scan(ctx, "", marks, t.name, "", 1)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if len(rows) == 1 && rows[0].Key == t.name {
+		stored, _ := starlark.AsString(rows[0].Value)
+		if when, spelling, _ := strings.Cut(stored, " "); spelling == t.spelling {
+			return time.Parse(time.RFC3339Nano, when)
+		}
+	}
+	if err := t.store(ctx, e, t.since); err != nil {
+		return time.Time{}, err
+	}
+	return t.since, nil
+}
+
+func (t *timetable) store(ctx context.Context, e *interp.Engine, mark time.Time) error {
+	return e.Put(ctx, "", marks, interp.Row{Key: t.name, Value: starlark.String(mark.UTC().Format(time.RFC3339Nano) + " " + t.spelling)})
+}
+
+// catchUp starts the runs that are due after mark, and gives the new mark. It is
+// stored after them, so a crash between the two only finds them started.
+func (t *timetable) catchUp(ctx context.Context, e *interp.Engine, mark time.Time) (time.Time, error) {
+	now, first := e.Now(), t.schedule.next(mark)
+	if first.IsZero() || first.After(now) {
+		return mark, nil
+	}
+	var due []time.Time
+	recent := mark
+	if late := now.Add(-grace); !first.After(late) {
+		recent = late
+		if limit := map[string]int{"last": 1, "all": maxMissed}[t.missed]; limit > 0 {
+			due = t.schedule.latest(mark, late, limit)
+		}
+	}
+	due = append(due, t.schedule.latest(recent, now, maxMissed)...)
+	if len(due) == 0 || due[0].After(first) {
+		e.Log().Warn("firings were missed, and are not started", "cron", t.name, "since", first.Format(time.RFC3339), "missed", t.missed)
+	}
+	for _, at := range due {
+		if err := t.fire(ctx, e, at); err != nil {
+			return mark, err
+		}
+	}
+	return now, t.store(ctx, e, now)
+}
+
+func (t *timetable) fire(ctx context.Context, e *interp.Engine, at time.Time) error {
+	id, err := e.Start(ctx, interp.Request{
+		ID: fmt.Sprintf("cron-%s-%s", t.name, at.UTC().Format("20060102T150405Z")), Start: t.start, Input: t.input,
+		Values: map[string]string{"scheduled": at.Format(time.RFC3339)},
+	})
+	if err == nil {
+		e.Log().Info("cron fired", "cron", t.name, "run", id)
+	}
+	if errors.Is(err, interp.ErrConflict) { // another version of the app has started it
+		return nil
+	}
+	return err
+}
