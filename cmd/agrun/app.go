@@ -13,6 +13,7 @@ import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib"
+	"github.com/agrun/agrun/stdlib/scenario"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -38,6 +39,9 @@ type app struct {
 	program *dsl.Program
 	store   stores.Store
 	engine  *interp.Engine
+	detach  func() // from the scenario, if this process is part of one
+
+	monitoring monitoring
 }
 
 // load reads the app at path: a file, or a folder that holds app.star.
@@ -87,20 +91,27 @@ func (a *app) open(ctx context.Context, o interp.Options) error {
 	if o.StateDir, err = filepath.Abs(a.stateDir()); err != nil {
 		return err
 	}
+	if err := a.monitoring.prepare(ctx, a, &o); err != nil {
+		return err
+	}
 	if a.store, err = a.openStore(ctx, hooks, o.Log); err != nil {
 		return err
 	}
 	if a.engine, err = interp.Open(ctx, a.store, a.program, o); err != nil {
 		return errors.Join(err, a.store.Close())
 	}
+	a.detach = scenario.Attach(a.engine)
+	a.monitoring.serve(a)
 	return nil
 }
 
 // close lets effects in flight finish, unless the user interrupts again.
 func (a *app) close() {
+	defer a.detach()
 	if err := errors.Join(a.engine.Close(a.cli.abort), a.store.Close()); err != nil {
 		a.cli.note("%v", err)
 	}
+	a.monitoring.close(a.cli.abort)
 }
 
 // command spells an agrun command for this app and state, ready to paste into a shell.

@@ -27,6 +27,7 @@ type cli struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	state          string
+	metrics        string // the address, for the commands that work until stopped
 	json           bool
 	lines          <-chan string          // of stdin, once something has asked for one
 	files          func(dir string) fs.FS // what apps are loaded from, if not the folder itself
@@ -55,6 +56,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.serveCommand(),
 		c.mcpCommand(),
 		c.devCommand(),
+		c.testCommand(),
 	)
 	return root
 }

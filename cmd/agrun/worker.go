@@ -31,6 +31,7 @@ func (c *cli) workerCommand() *cobra.Command {
 		},
 	}
 	workerFlags(cmd.Flags(), &o)
+	c.metricsFlag(cmd.Flags())
 	return cmd
 }
 
