@@ -242,7 +242,9 @@ func (b *batch) needProgram(r *request, program string) {
 	if m.Programs == nil {
 		m.Programs = []blob{} // even a commit that brings its program holds off pruning
 	}
-	if slices.ContainsFunc(r.Cells, func(c stores.Change) bool { return c.Space == stores.ProgramSpace() && c.Key == program && c.Value != nil }) {
+	if slices.ContainsFunc(r.Cells, func(c stores.Change) bool {
+		return c.Space == stores.ProgramSpace() && c.Key == program && c.Value != nil
+	}) {
 		return
 	}
 	i := slices.IndexFunc(m.needs, func(n *need) bool { return n.program == program })
