@@ -31,6 +31,21 @@ type block struct {
 	signature string
 }
 
+// Whole implements wire.Assembler.
+func (r *reply) Whole(body gjson.Result) *model.Error {
+	content := body.Get("content")
+	if !content.IsArray() {
+		_, err := r.Event(body)
+		return err
+	}
+	for i, b := range content.Array() {
+		r.open(int64(i), b)
+	}
+	r.stop = "end_turn"
+	r.end(body, body.Get("usage"))
+	return nil
+}
+
 func (r *reply) Event(e gjson.Result) (last bool, err *model.Error) {
 	switch e.Get("type").Str {
 	case "content_block_delta":
@@ -43,11 +58,6 @@ func (r *reply) Event(e gjson.Result) (last bool, err *model.Error) {
 		r.end(e.Get("delta"), e.Get("usage"))
 	case "message_stop":
 		return true, nil
-	case "message": // from a server that does not stream
-		for i, b := range e.Get("content").Array() {
-			r.open(int64(i), b)
-		}
-		r.end(e, e.Get("usage"))
 	case "error", "":
 		if failure := e.Get("error"); failure.Exists() {
 			return true, wire.StreamError(failure)

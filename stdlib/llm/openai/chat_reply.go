@@ -26,6 +26,15 @@ type chatReply struct {
 
 var thoughtKeys = [2]string{"reasoning_content", "reasoning"}
 
+// Whole implements wire.Assembler.
+func (r *chatReply) Whole(body gjson.Result) *model.Error {
+	if body.Get("choices.0.message").IsObject() {
+		r.finish = "stop"
+	}
+	_, err := r.Event(body)
+	return err
+}
+
 func (r *chatReply) Event(chunk gjson.Result) (last bool, err *model.Error) {
 	chunk.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
@@ -48,7 +57,7 @@ func (r *chatReply) member(key string, v gjson.Result) *model.Error {
 		return nil
 	}
 	switch key {
-	case "delta", "message": // "message" comes from a server that does not stream
+	case "delta", "message":
 		v.ForEach(r.delta)
 	case "finish_reason":
 		r.finish = cmp.Or(v.Str, r.finish)

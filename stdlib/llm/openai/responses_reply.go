@@ -17,6 +17,16 @@ type responsesReply struct {
 	response gjson.Result // from the last event
 }
 
+// Whole implements wire.Assembler.
+func (r *responsesReply) Whole(body gjson.Result) *model.Error {
+	if body.Get("output").IsArray() {
+		r.response = body
+		return nil
+	}
+	_, err := r.Event(body)
+	return err
+}
+
 func (r *responsesReply) Event(e gjson.Result) (last bool, err *model.Error) {
 	switch e.Get("type").Str {
 	case "response.output_text.delta":
@@ -32,9 +42,6 @@ func (r *responsesReply) Event(e gjson.Result) (last bool, err *model.Error) {
 		}
 		if e.Get("type").Exists() {
 			return true, wire.StreamError(e)
-		}
-		if e.Get("object").Str == "response" { // from a server that does not stream
-			r.response = e
 		}
 	}
 	return false, nil

@@ -132,3 +132,20 @@ func TestChatUsageDialects(t *testing.T) {
 		equal(t, usage, got.Usage, want)
 	}
 }
+
+// The test server labels each of these as a stream.
+func TestServerThatDoesNotStream(t *testing.T) {
+	eachAPI(t, func(t *testing.T, p *peer) {
+		raw := map[llmtest.API]string{
+			llmtest.Chat: `{"choices":[{"message":{"content":"hi","tool_calls":[{"function":{"name":"f","arguments":"{}"}},{"function":{"name":"f"}}]}}]}`,
+			llmtest.Responses: `{"output":[{"type":"message","content":[{"text":"hi"}]},` +
+				`{"type":"function_call","name":"f","arguments":"{}"},{"type":"function_call","name":"f"}]}`,
+			llmtest.Anthropic: `{"content":[{"type":"text","text":"hi"},{"type":"tool_use","name":"f","input":{}},{"type":"tool_use","name":"f"}]}`,
+		}[p.api]
+		got := p.ok(p.request(), llmtest.Turn{Raw: "\n " + strings.Replace(raw, ":", ":\n\n", 1)})
+		equal(t, "reply", got.Message.Text+" "+describe(t, got.Message.Calls), "hi f{} f{}")
+		if u := got.Usage; !u.Estimated || u.Input == 0 || u.Output == 0 {
+			t.Errorf("a reply without usage was counted as %+v", u)
+		}
+	})
+}

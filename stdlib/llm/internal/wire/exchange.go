@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -37,6 +38,9 @@ var (
 type Assembler interface {
 	// Event takes the next event's data, and reports whether it was the last.
 	Event(data gjson.Result) (last bool, err *model.Error)
+	// Whole takes the reply of a server that does not stream. It cannot have been cut
+	// short, so it needs no reason for its end.
+	Whole(body gjson.Result) *model.Error
 	// Reply returns what has arrived, and an error if that is no complete answer.
 	Reply() (model.Reply, *model.Error)
 }
@@ -94,14 +98,21 @@ func (x Exchange) Run(ctx context.Context) (*model.Reply, error) {
 
 // read feeds the response's events to the assembler.
 func (x Exchange) read(ctx context.Context, res *http.Response, watchdog *time.Timer) *model.Error {
-	body := &watched{body: res.Body, watchdog: watchdog, silence: x.Silence}
-	if kind := res.Header.Get("Content-Type"); strings.Contains(kind, "/json") || strings.Contains(kind, "/html") {
+	body := bufio.NewReaderSize(&watched{body: res.Body, watchdog: watchdog, silence: x.Silence}, 16)
+	// Servers that do not stream label their replies in all sorts of ways.
+	first, err := firstByte(body)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return x.broken(ctx, err)
+	}
+	if first == '{' || first == '<' {
 		whole, err := io.ReadAll(body)
 		if err != nil {
 			return x.broken(ctx, err)
 		}
-		_, failure := x.event(whole)
-		return failure
+		if !gjson.ValidBytes(whole) {
+			return notJSON(string(whole))
+		}
+		return x.Assembler.Whole(gjson.ParseBytes(whole))
 	}
 
 	// The blank line delivers a last event that the server left unterminated.
@@ -123,6 +134,17 @@ func (x Exchange) read(ctx context.Context, res *http.Response, watchdog *time.T
 	return nil
 }
 
+// firstByte passes over white space, and gives the byte that r goes on with.
+func firstByte(r *bufio.Reader) (byte, error) {
+	for {
+		if c, err := r.ReadByte(); err != nil {
+			return 0, err
+		} else if c > ' ' {
+			return c, r.UnreadByte()
+		}
+	}
+}
+
 func (x Exchange) event(data []byte) (last bool, err *model.Error) {
 	text := string(bytes.TrimSpace(data))
 	switch {
@@ -131,10 +153,12 @@ func (x Exchange) event(data []byte) (last bool, err *model.Error) {
 	case text == "[DONE]":
 		return true, nil
 	case !gjson.Valid(text):
-		return true, Unavailable("the reply is not JSON: " + Excerpt(text))
+		return true, notJSON(text)
 	}
 	return x.Assembler.Event(gjson.Parse(text))
 }
+
+func notJSON(text string) *model.Error { return Unavailable("the reply is not JSON: " + Excerpt(text)) }
 
 // broken describes a failure of the connection.
 func (x Exchange) broken(ctx context.Context, err error) *model.Error {
