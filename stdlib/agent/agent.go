@@ -43,7 +43,7 @@ func (a *agent) Run(c *interp.Context, input starlark.Value) (starlark.Value, er
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{agent: a, c: c, models: a.models, tools: a.tools}
+	l := &loop{agent: a, c: c, models: a.models, tools: a.tools, cited: map[string]bool{}}
 	// Text that a guard has yet to pass must not be shown.
 	l.stream = !slices.ContainsFunc(a.guards, func(g *guard) bool { return g.fns[outbound] != nil })
 	question, err := l.question(input)

@@ -19,10 +19,10 @@ const maxParallelCalls = 16
 func (l *loop) callTools(calls []model.Call) (files []model.File, err error) {
 	outcomes := make([]starlark.Value, 1)
 	if len(calls) == 1 {
-		outcomes[0], err = l.call(l.c, &calls[0])
+		outcomes[0], err = l.call(l.c, calls, 0)
 	} else {
 		outcomes, err = l.c.Parallel(len(calls), maxParallelCalls, func(c *interp.Context, i int) (starlark.Value, error) {
-			return l.call(c, &calls[i])
+			return l.call(c, calls, i)
 		})
 	}
 	if err != nil {
@@ -46,7 +46,8 @@ func (l *loop) callTools(calls []model.Call) (files []model.File, err error) {
 
 // call runs one call. Its outcome is a value, so that it can cross from a parallel
 // branch: (reason,) for a failure that the model is to be told of, or (note, result).
-func (l *loop) call(c *interp.Context, call *model.Call) (starlark.Value, error) {
+func (l *loop) call(c *interp.Context, calls []model.Call, i int) (starlark.Value, error) {
+	call := calls[i]
 	failed := func(format string, args ...any) (starlark.Value, error) {
 		return starlark.Tuple{starlark.String(fmt.Sprintf(format, args...))}, nil
 	}
@@ -57,39 +58,80 @@ func (l *loop) call(c *interp.Context, call *model.Call) (starlark.Value, error)
 	case t == nil:
 		return failed("there is no tool named %q; the tools are: %s", clip(call.Name, 100), l.tools.names())
 	}
-	input, err := t.parse(call)
+	input, err := t.parse(&call)
 	if err != nil {
 		return failed("%s was not run: %v", t.name, err)
 	}
 
 	c.Emit(interp.ToolCalled, t.name+" "+call.Args)
-	result, note, err := approved(c, t.component, input)
+	var result starlark.Value
+	comp, input, note, err := approve(c, t.component, input)
+	if err == nil {
+		result, err = l.invoke(c, callPlace{len(l.messages) - l.history, i}, call, note, comp, input)
+	}
 	if err == nil {
 		return starlark.Tuple{starlark.String(note), result}, nil
 	}
-	if e, ok := interp.Catch(err); ok && forTheModel(e) {
-		return failed("%s%s (%s)", note, e.Message, e.Code)
+	if told, ok := tell(err); ok {
+		return failed("%s%s", note, told)
 	}
 	return nil, err
 }
 
-// approved calls a component. A tool's approval is asked for here rather than inside
-// the call, so that the model can be told when a person has changed its arguments.
-func approved(c *interp.Context, comp *dsl.Component, input starlark.Value) (result starlark.Value, note string, err error) {
-	if t, ok := comp.Impl.(*dsl.Tool); ok && t.Approval != nil {
-		asked := input
-		if input, err = c.Approve(comp, t.Approval, t.Approver, asked); err != nil {
-			return nil, "", err
-		}
-		if same, _ := starlark.Equal(asked, input); !same {
-			edited, _ := comp.Input.ToJSON(input)
-			note = fmt.Sprintf("A person changed the arguments to %s before the tool ran.\n", edited)
-		}
-		cleared, clearedTool := *comp, *t
-		clearedTool.Approval, cleared.Impl, comp = nil, &clearedTool, &cleared
+// approve asks for a tool's approval, and gives the component and the input to call it
+// with. That is done here rather than inside the call, so that the model can be told,
+// in a note, when a person has changed its arguments.
+func approve(c *interp.Context, comp *dsl.Component, asked starlark.Value) (_ *dsl.Component, input starlark.Value, note string, err error) {
+	t, ok := comp.Impl.(*dsl.Tool)
+	if !ok || t.Approval == nil {
+		return comp, asked, "", nil
 	}
-	result, err = c.Call(comp, input)
-	return result, note, err
+	if input, err = c.Approve(comp, t.Approval, t.Approver, asked); err != nil {
+		return nil, nil, "", err
+	}
+	if same, _ := starlark.Equal(asked, input); !same {
+		edited, _ := comp.Input.ToJSON(input)
+		note = fmt.Sprintf("A person changed the arguments to %s before the tool ran.\n", edited)
+	}
+	cleared, clearedTool := *comp, *t
+	clearedTool.Approval, cleared.Impl = nil, &clearedTool
+	return &cleared, input, note, nil
+}
+
+// invoke calls a component. On a thread, a call that could change something is put
+// on record before it begins and when it ends.
+func (l *loop) invoke(c *interp.Context, at callPlace, call model.Call, note string, comp *dsl.Component, input starlark.Value) (starlark.Value, error) {
+	if l.thread == nil || comp.Kind == knowledgeKind {
+		return c.Call(comp, input)
+	}
+	_, question := cutContext(l.messages[l.history].Text)
+	witness := func(outcome string) error {
+		call.Result = note + outcome
+		return l.thread.witness(c, at, question, call)
+	}
+	if err := witness(noResult); err != nil {
+		return nil, err
+	}
+	result, err := c.Call(comp, input)
+	var outcome string
+	if err == nil {
+		outcome, _, _ = render(result, comp.Output)
+	} else if outcome, call.Failed = tell(err); !call.Failed {
+		return nil, err
+	}
+	if failed := witness(outcome); failed != nil {
+		return nil, failed
+	}
+	return result, err
+}
+
+// tell words a tool's error, and reports whether the model is to hear of it.
+func tell(err error) (string, bool) {
+	e, ok := interp.Catch(err)
+	if !ok || !forTheModel(e) {
+		return "", false
+	}
+	return fmt.Sprintf("%s (%s)", e.Message, e.Code), true
 }
 
 // forTheModel reports whether a model should hear of a tool's error and carry on.

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -70,8 +69,8 @@ func (l *loop) cite(result starlark.Value) (string, bool) {
 			return "", false
 		}
 		passages = append(passages, passage)
-		if !slices.ContainsFunc(l.sources, func(seen starlark.Value) bool { return passageOf(seen) == passage }) {
-			l.sources = append(l.sources, v)
+		if !l.cited[passage] {
+			l.sources, l.cited[passage] = append(l.sources, v), true
 		}
 	}
 	return cmp.Or(strings.Join(passages, "\n\n"), noPassages), true

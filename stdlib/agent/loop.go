@@ -22,11 +22,13 @@ type loop struct {
 	models lineup
 	tools  *toolbox
 	stream bool
+	thread *thread // nil if nothing is remembered
 
 	history  int // how many messages of the transcript came from earlier turns
 	messages []model.Message
 	turns    int
 	sources  []starlark.Value
+	cited    map[string]bool // the passages of the sources
 }
 
 // Ask has a model answer one message with a value of the given type, as an agent
@@ -46,7 +48,7 @@ func (a *agent) ask(c *interp.Context, question model.Message) (starlark.Value, 
 // run has the model take turns until it gives an answer.
 func (l *loop) run(history []model.Message, question model.Message) (starlark.Value, error) {
 	l.history, l.messages = len(history), append(slices.Clip(history), question)
-	req := &llm.Request{Stream: l.stream}
+	req := &llm.Request{Stream: l.stream, History: len(history)}
 	req.System, req.Tools = l.system(), l.tools.offered
 
 	for repairs := 0; ; {

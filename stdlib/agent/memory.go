@@ -77,33 +77,36 @@ func (a *agent) readMemory(c *dsl.Call) error {
 type turnFunc func(history []model.Message) ([]model.Message, error)
 
 // converse runs one turn on the run's thread while no other does. The turn joins the
-// thread whole, or if it fails or is cancelled not at all.
+// thread whole. If it fails or is cancelled, only the tool calls that it began do.
 func (m *memory) converse(l *loop, turn turnFunc) error {
-	t := newThread(l.c, l.name)
-	return l.c.Lock(t.prefix, func() error { return m.extend(l, t, turn) })
+	l.thread = newThread(l.c, l.name)
+	return l.c.Lock(l.thread.prefix, func() error { return m.extend(l, l.thread, turn) })
 }
 
 func (m *memory) extend(l *loop, t *thread, turn turnFunc) error {
-	if err := t.load(); err != nil {
+	if err := t.begin(); err != nil {
 		return err
 	}
-	if older := len(t.turns) - m.keepLast; older > 0 && tokens(t.messages()) > m.maxTokens {
-		if err := m.shorten(l, t, older); err != nil {
-			return err
-		}
+	older := max(len(t.turns)-m.keepLast, 0)
+	if tokens(t.messages()) <= m.maxTokens {
+		older = 0
+	}
+	if _, err := m.shorten(l, t, older); err != nil {
+		return err
 	}
 	added, err := turn(t.messages())
 	// Without this, a thread that has outgrown its model would fail from now on.
-	if e, ok := interp.Catch(err); ok && e.Code == model.CodeContextLength && l.turns == 0 && len(t.turns) > 0 {
-		if err := m.shorten(l, t, len(t.turns)); err != nil {
-			return err
+	if e, ok := interp.Catch(err); ok && e.Code == model.CodeContextLength && l.turns == 0 {
+		if shorter, failed := m.shorten(l, t, len(t.turns)); failed != nil {
+			return failed
+		} else if shorter {
+			added, err = turn(t.messages())
 		}
-		added, err = turn(t.messages())
 	}
 	if err != nil {
 		return err
 	}
-	return t.append(added)
+	return t.finish(added)
 }
 
 func tokens(messages []model.Message) (n int64) {
@@ -113,24 +116,53 @@ func tokens(messages []model.Message) (n int64) {
 	return n
 }
 
-// shorten puts new notes in place of the thread's notes and its oldest turns.
-func (m *memory) shorten(l *loop, t *thread, turns int) error {
+// shorten puts new notes in place of the thread's notes and its oldest turns, and
+// reports whether it did.
+func (m *memory) shorten(l *loop, t *thread, turns int) (bool, error) {
+	var keys starlark.Tuple
+	if turns > 0 {
+		keys = t.keys(turns)
+	}
+	planned, err := l.c.Record("compaction", func() starlark.Value { return keys })
+	if err != nil || !planned.Truth() {
+		return false, err
+	}
+	// A branch takes one place in the journal, whether or not a replay has work for it.
+	made, err := l.c.Parallel(1, 1, func(c *interp.Context, _ int) (starlark.Value, error) {
+		if !slices.Equal(keys, planned.(starlark.Tuple)) { // a retried run finds other rows
+			return starlark.None, nil
+		}
+		return m.condense(&loop{agent: l.agent, c: c, models: l.models}, t, turns)
+	})
+	if err != nil {
+		return false, err
+	}
+	notes, err := l.c.Record("notes", func() starlark.Value { return made[0] })
+	if err != nil || notes == starlark.None {
+		return false, err
+	}
+	return true, t.replace(planned.(starlark.Tuple), notes.(starlark.Tuple))
+}
+
+// condense gives the notes that stand for the thread's notes and its oldest turns,
+// or None if all is to be kept.
+func (m *memory) condense(l *loop, t *thread, turns int) (starlark.Value, error) {
 	older := slices.Clone(t.notes)
-	for _, message := range slices.Concat(t.turns[:turns]...) {
-		older = append(older, l.asNotes(&message)...)
+	for _, turn := range t.turns[:turns] {
+		for i := range turn.messages {
+			older = append(older, l.asNotes(&turn.messages[i])...)
+		}
 	}
-	var kept []note
-	var err error
+	choose := summarise
 	if m.compact != nil {
-		kept, err = m.byFunction(l, older)
-	} else {
-		kept, err = summarise(l, older)
+		choose = m.byFunction
 	}
+	kept, err := choose(l, older)
 	// Storing the same messages again at each turn would take space by the square.
-	if err == nil && !slices.Equal(kept, older) {
-		t.replace(turns, kept)
+	if err != nil || slices.Equal(kept, older) {
+		return starlark.None, err
 	}
-	return err
+	return encodeNotes(kept), nil
 }
 
 func (m *memory) byFunction(l *loop, older []note) ([]note, error) {

@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -12,74 +15,105 @@ import (
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
-// A thread is one agent's conversation with one owner, in the tenant's table.
+// The keys of a thread's rows, after its prefix. A place is a number that orders them.
 //
-// Each turn is a row, and so is each compaction's result. Those rows never change,
-// so a replay reads them again instead of keeping a copy, and storage grows in step
-// with the conversation. Only the head, which says which rows count, is journalled.
-type thread struct {
-	table  interp.Table
-	prefix string
+//	PLACE-ID/turn     a finished turn
+//	PLACE-ID/call...  a tool call of a turn that has not finished, with its question
+//	PLACE/notes       what compaction left of the turns up to that place
+const (
+	placeDigits = 9
+	turnRow     = "turn"
+	callRow     = "call"
+	notesRow    = "notes"
 
-	loaded    head
-	notes     []note
-	turns     [][]model.Message // those that the notes do not stand for
-	compacted bool
+	noResult   = "This call was begun, but its result is not known. It may have taken effect."
+	unfinished = "(This turn was broken off before an answer. The calls above were made all the same, and must not be repeated unchecked.)"
+)
+
+// A thread is one agent's conversation with one owner, in the tenant's table, as
+// one turn sees it while it holds the thread's lock.
+//
+// The rows are read afresh on each replay and never journalled, so storage grows in
+// step with the conversation, compaction can delete what it replaces, and a failed
+// run that is retried sees the turns that came since. The price is that every choice
+// of an effect, and every write, must rest on a recorded value and not on the rows.
+type thread struct {
+	c      *interp.Context
+	prefix string
+	id     string // this turn's
+	place  int    // where it began
+
+	next     int // the first free place
+	notes    []note
+	noteKeys []string
+	turns    []pastTurn
 }
 
-// A head says that the turns from first up to next are live, and that the notes
-// stored with the turn notesAt stand for those before.
-type head struct{ notesAt, first, next int }
+// A pastTurn is an earlier turn, finished or not, and the keys of its rows.
+type pastTurn struct {
+	keys     []string
+	messages []model.Message
+}
 
 func newThread(c *interp.Context, agent string) *thread {
 	info := c.Info()
 	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", agent, info.Owner, info.Thread))
-	return &thread{table: c.Table("memory"), prefix: fmt.Sprintf("%x/", id[:16])}
+	return &thread{c: c, prefix: fmt.Sprintf("%x/", id[:16])}
 }
 
-func (t *thread) key(kind string, n int) string { return fmt.Sprintf("%s%s%09d", t.prefix, kind, n) }
+func memoryTable(c *interp.Context) interp.Table { return c.Table("memory") }
 
-func (t *thread) head() (h head, err error) {
-	v, err := t.table.Get(t.prefix + "head")
-	if fields, ok := v.(starlark.Tuple); ok {
-		for i, field := range []*int{&h.notesAt, &h.first, &h.next} {
-			*field, _ = starlark.AsInt32(fields[i])
-		}
-	}
-	return h, err
+func (t *thread) key(place int, row string) string {
+	return fmt.Sprintf("%s%0*d-%s/%s", t.prefix, placeDigits, place, t.id, row)
 }
 
-// rows reads count rows of a kind, each of which is a tuple.
-func (t *thread) rows(kind string, from, count int) (all []starlark.Tuple, err error) {
-	if count == 0 {
-		return nil, nil
-	}
-	rows, err := t.table.Scan(t.prefix+kind, t.key(kind, from), count)
-	for _, row := range rows {
-		all = append(all, row.Value.(starlark.Tuple))
-	}
-	return all, err
-}
+func (t *thread) placeOf(key string) string { return key[len(t.prefix):][:placeDigits] }
 
-func (t *thread) load() (err error) {
-	if t.loaded, err = t.head(); err != nil {
-		return err
-	}
-	notes, err := t.rows("notes", t.loaded.notesAt, min(t.loaded.first, 1))
+// begin reads the thread for a new turn.
+func (t *thread) begin() error {
+	id, err := t.c.Record("turn id", func() starlark.Value { return starlark.String(rand.Text()[:12]) })
 	if err != nil {
 		return err
 	}
-	for _, v := range slices.Concat(notes...) {
-		pair := v.(starlark.Tuple)
-		t.notes = append(t.notes, note{string(pair[0].(starlark.String)), string(pair[1].(starlark.String))})
+	t.id = string(id.(starlark.String))
+	if err := t.load(); err != nil {
+		return err
 	}
-	turns, err := t.rows("turn", t.loaded.first, t.loaded.next-t.loaded.first)
-	for _, row := range turns {
-		turn := make([]model.Message, len(row))
-		for i, v := range row {
-			turn[i] = llm.DecodeMessage(v)
+	t.place, err = t.freePlace()
+	return err
+}
+
+func (t *thread) freePlace() (int, error) {
+	place, err := t.c.Record("turn place", func() starlark.Value { return starlark.MakeInt(t.next) })
+	if err != nil {
+		return 0, err
+	}
+	return starlark.AsInt32(place)
+}
+
+// load reads all but this turn's own calls.
+func (t *thread) load() error {
+	rows, err := memoryTable(t.c).Scan(t.prefix, "", 0)
+	t.notes, t.noteKeys, t.turns = nil, nil, nil
+	var open string // the unfinished turn that the last call belonged to
+	for _, row := range rows {
+		turn, kind, _ := strings.Cut(row.Key[len(t.prefix):], "/")
+		place, _ := strconv.Atoi(t.placeOf(row.Key))
+		t.next = place + 1
+		switch items := row.Value.(starlark.Tuple); {
+		case kind == notesRow:
+			t.notes, t.noteKeys = append(t.notes, decodeNotes(items)...), append(t.noteKeys, row.Key)
+		case kind == turnRow:
+			t.turns = append(t.turns, pastTurn{[]string{row.Key}, decodeMessages(items)})
+		case !strings.HasSuffix(turn, t.id):
+			messages := decodeMessages(items)
+			if turn != open {
+				open = turn
+				t.turns = append(t.turns, pastTurn{messages: []model.Message{messages[0], {Role: model.Assistant, Text: unfinished}}})
+			}
+			p := &t.turns[len(t.turns)-1]
+			p.keys, p.messages = append(p.keys, row.Key), slices.Insert(p.messages, len(p.messages)-1, messages[1])
 		}
-		t.turns = append(t.turns, turn)
 	}
 	return err
 }
@@ -89,34 +123,102 @@ func (t *thread) messages() (all []model.Message) {
 	for _, n := range t.notes {
 		all = append(all, n.message())
 	}
-	return append(all, slices.Concat(t.turns...)...)
+	for _, turn := range t.turns {
+		all = append(all, turn.messages...)
+	}
+	return all
 }
 
-// replace has notes stand for the present notes and the oldest turns.
-func (t *thread) replace(turns int, notes []note) {
-	t.notes, t.turns, t.compacted = notes, t.turns[turns:], true
+// keys lists the rows of the notes and of the oldest turns.
+func (t *thread) keys(turns int) (all starlark.Tuple) {
+	for _, key := range t.noteKeys {
+		all = append(all, starlark.String(key))
+	}
+	for _, turn := range t.turns[:turns] {
+		for _, key := range turn.keys {
+			all = append(all, starlark.String(key))
+		}
+	}
+	return all
 }
 
-// append stores a turn, and with it any compaction that went before.
-func (t *thread) append(turn []model.Message) error {
-	// A failed run that is retried finds the thread as others have since left it.
-	h, err := t.head()
+// replace stores notes in place of the rows of those keys, which it deletes.
+func (t *thread) replace(keys, notes starlark.Tuple) error {
+	key := t.prefix + t.placeOf(string(keys[len(keys)-1].(starlark.String))) + "/" + notesRow
+	rows := []interp.Row{{Key: key, Value: notes}}
+	for _, old := range keys {
+		if old != starlark.String(key) {
+			rows = append(rows, interp.Row{Key: string(old.(starlark.String))})
+		}
+	}
+	if err := memoryTable(t.c).Put(rows...); err != nil {
+		return err
+	}
+	return t.load()
+}
+
+// A callPlace says which call of which of a turn's messages is meant.
+type callPlace struct{ message, call int }
+
+func (t *thread) callKey(at callPlace) string {
+	return t.key(t.place, fmt.Sprintf("%s%06d.%04d", callRow, at.message, at.call))
+}
+
+// witness stores what is known of a call, for later turns to see should this one
+// never finish. It is not left until then, since a cancelled run can write nothing.
+func (t *thread) witness(c *interp.Context, at callPlace, question string, call model.Call) error {
+	call.ID, call.Opaque = fmt.Sprintf("call_%s_%d_%d", t.id, at.message, at.call), ""
+	call.Result = clip(call.Result, summarisedResult)
+	return memoryTable(c).Put(interp.Row{Key: t.callKey(at), Value: encodeMessages([]model.Message{
+		{Role: model.User, Text: clip(question, summarisedResult)},
+		{Role: model.Assistant, Calls: []model.Call{call}},
+	})})
+}
+
+// finish stores the turn whole, in place of its calls. A run that was retried thus
+// comes after the turns that did not wait for it.
+func (t *thread) finish(turn []model.Message) error {
+	place, err := t.freePlace()
 	if err != nil {
 		return err
 	}
-	messages := make(starlark.Tuple, len(turn))
+	rows := []interp.Row{{Key: t.key(place, turnRow), Value: encodeMessages(turn)}}
 	for i := range turn {
-		messages[i] = llm.EncodeMessage(&turn[i])
-	}
-	rows := []interp.Row{{Key: t.key("turn", h.next), Value: messages}}
-	if t.compacted && h == t.loaded {
-		notes := make(starlark.Tuple, len(t.notes))
-		for i, n := range t.notes {
-			notes[i] = starlark.Tuple{starlark.String(n.role), starlark.String(n.text)}
+		for j := range turn[i].Calls {
+			rows = append(rows, interp.Row{Key: t.callKey(callPlace{i, j})})
 		}
-		h.notesAt, h.first = h.next, h.next-len(t.turns)
-		rows = append(rows, interp.Row{Key: t.key("notes", h.next), Value: notes})
 	}
-	fields := starlark.Tuple{starlark.MakeInt(h.notesAt), starlark.MakeInt(h.first), starlark.MakeInt(h.next + 1)}
-	return t.table.Put(append(rows, interp.Row{Key: t.prefix + "head", Value: fields})...)
+	return memoryTable(t.c).Put(rows...)
+}
+
+func encodeMessages(messages []model.Message) starlark.Tuple {
+	items := make(starlark.Tuple, len(messages))
+	for i := range messages {
+		items[i] = llm.EncodeMessage(&messages[i])
+	}
+	return items
+}
+
+func decodeMessages(items starlark.Tuple) []model.Message {
+	messages := make([]model.Message, len(items))
+	for i, v := range items {
+		messages[i] = llm.DecodeMessage(v)
+	}
+	return messages
+}
+
+func encodeNotes(notes []note) starlark.Tuple {
+	items := make(starlark.Tuple, len(notes))
+	for i, n := range notes {
+		items[i] = starlark.Tuple{starlark.String(n.role), starlark.String(n.text)}
+	}
+	return items
+}
+
+func decodeNotes(items starlark.Tuple) (notes []note) {
+	for _, v := range items {
+		pair := v.(starlark.Tuple)
+		notes = append(notes, note{string(pair[0].(starlark.String)), string(pair[1].(starlark.String))})
+	}
+	return notes
 }

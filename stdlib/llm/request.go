@@ -28,6 +28,9 @@ type Request struct {
 	model.Request
 	Stream      bool // report the text to the run's observers as it arrives
 	HasFallback bool // another model can answer, so give up sooner
+	// History counts the first messages, which come from outside the run. A reply
+	// still stands on replay if they have changed.
+	History int
 }
 
 // Complete asks the model once for the run, however often the caller is replayed.
@@ -70,7 +73,7 @@ func (x *exchange) do() (starlark.Value, error) {
 	})
 }
 
-// digest stands for all that the model is told.
+// digest stands for all that the model is told, but the history.
 func (x *exchange) digest() string {
 	var d xxhash.Digest
 	d.Reset()
@@ -84,7 +87,7 @@ func (x *exchange) digest() string {
 	for _, t := range x.asked.Tools {
 		add(t.Name, t.Description, t.Schema)
 	}
-	for i := range x.asked.Messages {
+	for i := x.asked.History; i < len(x.asked.Messages); i++ {
 		m := &x.asked.Messages[i]
 		add(string(m.Role), m.Text)
 		for _, f := range m.Files {
@@ -146,8 +149,12 @@ func (x *exchange) send(a *interp.Attempt) (starlark.Value, error) {
 	if x.asked.Stream {
 		x.req.OnText = func(text string) { a.Emit(interp.TextDelta, text) }
 	}
+	began := time.Now()
 	reply, err := x.to.client.Complete(a, &x.req)
 	if err == nil {
+		if tell := overhearerOf(x.c.Engine()).Load(); tell != nil {
+			(*tell)(&x.req, reply, began)
+		}
 		x.charge(a, reply.Usage)
 		return EncodeMessage(&reply.Message), nil
 	}
