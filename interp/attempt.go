@@ -27,8 +27,23 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 		}
 	}
 	e.State, e.N, e.Fault, e.At = journal.Intent, a.Number, nil, 0
-	if err := c.announce(f, &e, effect); err != nil {
-		e.N--
+	var pledged bool
+	var err error
+	if effect.Pledge != nil {
+		pledged, err = c.pledge(f, effect.Pledge)
+	}
+	if err == nil && effect.Share {
+		var giveBack func()
+		if giveBack, err = c.announceShare(&e, effect, a); err == nil {
+			defer giveBack()
+		}
+	} else if err == nil {
+		err = c.announce(f, &e, effect)
+	}
+	if err != nil {
+		if e.N--; pledged {
+			c.Discharge()
+		}
 		return c.notSent(f, e, err)
 	}
 	defer x.landed(e.Charge)
@@ -42,6 +57,9 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 	x.eng.crashPoint(PointAfterSend, s.step)
 	if x.live.Err() != nil {
 		return context.Cause(x.live)
+	}
+	if _, changed := errors.AsType[*configChange](err); pledged && err != nil && (changed || !failureOf(err).MayHaveArrived) {
+		c.Discharge()
 	}
 	if err := c.conclude(f, e, effect, a, v, err); err != nil {
 		return err
@@ -92,7 +110,10 @@ func (c *Context) announce(f *frame, e *journal.Entry, effect *Effect) error {
 	x, s := c.x, c.s
 	if effect.Ledger != "" {
 		e.Charge = &journal.Charge{Key: effect.Ledger, Amount: int64(effect.Cost), Unpriced: effect.Unpriced}
-		e.Charge.IfLost = int64(cmp.Or(effect.Estimate, effect.Cost))
+		if e.Charge.IfLost = int64(effect.Estimate); !effect.Metered {
+			e.Charge.IfLost = int64(cmp.Or(effect.Estimate, effect.Cost))
+		}
+		e.Charge.Metered = effect.Metered
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -226,6 +247,8 @@ func actualCharge(reserved *journal.Charge, a *Attempt, failure *Failure) *journ
 		if told.Key != "" {
 			row.Key = told.Key
 		}
+	case reserved.Metered && (failure == nil || reserved.IfLost == 0):
+		return nil
 	case failure == nil:
 	case failure.MayHaveArrived:
 		row.Amount, row.Estimated = reserved.IfLost, true

@@ -59,6 +59,12 @@ func noLongerOpen(id string) error {
 // first holds, and the others get ErrConflict. A decision of the wrong type gets
 // ErrInvalid and leaves the pause open. Wait on the pause's RootID for what follows.
 func (e *Engine) Resume(ctx context.Context, id string, decision any) (*Pause, error) {
+	return e.ResumeOnce(ctx, id, decision, "")
+}
+
+// ResumeOnce is Resume for an answer that has a key of its sender's choosing. If that key has
+// already answered a pause of the run, it gives ErrConflict, so a repeat never answers the next one.
+func (e *Engine) ResumeOnce(ctx context.Context, id string, decision any, key string) (*Pause, error) {
 	p, err := e.FindPause(ctx, id)
 	if err != nil {
 		return nil, err
@@ -72,7 +78,11 @@ func (e *Engine) Resume(ctx context.Context, id string, decision any) (*Pause, e
 		return nil, &badInput{dsl.Errorf(codeInput, "the answer to %s: %s; the pause is still open", p.Name, messageOf(err))}
 	}
 	m := &journal.Mail{Type: journal.AnswerMail, Path: p.path, Entry: journal.Entry{ID: p.ID, Value: answer, At: now.UnixMicro()}}
-	delivery, err := e.post(ctx, p.RootID, stores.Mail{Run: p.host, Key: p.ID, Answers: p.ID}, m)
+	mail := stores.Mail{Run: p.host, Key: p.ID, Answers: p.ID}
+	if key != "" {
+		mail.Key = "answer/" + key
+	}
+	delivery, err := e.post(ctx, p.RootID, mail, m)
 	if err == nil && delivery != stores.Delivered {
 		err = noLongerOpen(p.ID)
 	}

@@ -128,7 +128,9 @@ func (x *execution) lostLocked(f *frame) {
 		x.settleLocked(journal.EffectEvent, f, &e)
 		return
 	}
-	if e.Charge != nil {
+	if e.Charge != nil && e.Charge.Metered && e.Charge.IfLost == 0 {
+		x.spendLocked(f.path, e.Charge, nil)
+	} else if e.Charge != nil {
 		estimate := *e.Charge
 		estimate.Amount, estimate.Estimated = e.Charge.IfLost, true
 		x.spendLocked(f.path, e.Charge, &estimate)

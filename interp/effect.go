@@ -36,6 +36,15 @@ type Effect struct {
 	Estimate dsl.Money
 	// Unpriced says that the price is unknown.
 	Unpriced bool
+	// Metered says that the other side tells the cost: an attempt costs what
+	// [Attempt.Charge] says and otherwise nothing, and a lost one Estimate, even if that is zero.
+	Metered bool
+	// Share reserves, in place of Cost, the request's part of what the budgets have left,
+	// for the other side to keep within. Branches that run side by side get equal parts.
+	Share bool
+
+	// Pledge, if set, has the work that the request starts called off if its handler is stopped.
+	Pledge *Pledge
 
 	// Before, if set, runs ahead of each attempt, and before its intent is stored.
 	// It is the place to wait for a rate limit, or to set what depends on the moment.
@@ -70,6 +79,8 @@ type Attempt struct {
 	f      *frame
 	charge *journal.Charge
 	note   string
+	share  dsl.Money
+	bound  bool
 	span   string
 	tokens Tokens
 }

@@ -70,6 +70,7 @@ type Engine struct {
 	events   observers
 	relay    relay
 	shared   sharedValues
+	shares   shares
 
 	life context.Context // ends when Close has done all that it can
 	end  context.CancelFunc

@@ -56,6 +56,7 @@ type execution struct {
 
 	inFlight, landings int // reservations
 	landing            sync.Cond
+	sharing            sync.Mutex // held from sizing a share of a budget to reserving it
 
 	lent int // fan-outs that linger; guarded by the engine's mutex
 }

@@ -23,6 +23,7 @@ const (
 	slotMemory   = "\x01memory"   // what run.result and Recall read
 	slotDecide   = "\x01decide"   // a call of by, until or accept
 	slotUndo     = "\x01undo"     // at the top, the tree of undos; in it, one undo
+	slotPledge   = "\x01pledge"   // in that tree, the undo that calls off a handler's work elsewhere
 	slotSignals  = "\x01signals"  // at the top, signals that nothing has waited for yet
 	slotHold     = "\x01hold"     // at the top, a pause about the run as a whole
 

@@ -221,20 +221,27 @@ func (x *execution) undo(outer *scope, u *frame) error {
 			}
 		}
 		x.mu.Lock()
-		if fault == nil {
+		if fault == nil && e.Kind != kindPledge { // work that was called off may have been done, so a retry keeps its key
 			x.logLocked(journal.UndoneEvent, path, &journal.Entry{Step: e.Step, At: x.now()})
 		}
-		for u.parent != x.top && len(u.parent.kids) == 1 {
-			u = u.parent // leave no empty branch in the tree of undos
-		}
-		x.dropLocked(u)
+		x.dropUndoLocked(u)
 		x.next.progress = true
 		x.mu.Unlock()
 		return nil
 	}
 }
 
+func (x *execution) dropUndoLocked(u *frame) {
+	for u.parent != x.top && len(u.parent.kids) == 1 {
+		u = u.parent // leave no empty branch in the tree of undos
+	}
+	x.dropLocked(u)
+}
+
 func (x *execution) callUndo(s *scope, f *frame, e *journal.Entry) (string, error) {
+	if e.Kind == kindPledge {
+		return x.withdraw(s, f, e)
+	}
 	n := x.prog.Node(e.Step)
 	if n == nil || n.Undo == nil {
 		return "", faultf(codeError, "the step %s no longer has an undo", e.Step)

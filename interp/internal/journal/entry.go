@@ -64,6 +64,7 @@ type Charge struct {
 	Estimated bool      `cbor:"4,keyasint,omitempty"`
 	Counters  []Counter `cbor:"5,keyasint,omitempty"` // where Amount is reserved
 	IfLost    int64     `cbor:"6,keyasint,omitempty"` // the estimate for an attempt that is lost
+	Metered   bool      `cbor:"7,keyasint,omitempty"` // only what is told, or IfLost, makes a row
 }
 
 // A Counter names a budget's cell.

@@ -1,0 +1,138 @@
+package interp
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp/internal/journal"
+	"github.com/agrun/agrun/stores"
+)
+
+// Share is what was reserved for an attempt of an Effect that asks for a share. bound is
+// false if no budget binds it.
+func (a *Attempt) Share() (amount dsl.Money, bound bool) { return a.share, a.bound }
+
+// shares holds what an engine's requests in flight have taken of each budget.
+type shares struct {
+	mu    sync.Mutex
+	held  map[journal.Counter]dsl.Money
+	freed chan struct{} // closed, and replaced, when a share is given back
+}
+
+func (s *shares) add(limits []limit, amount dsl.Money) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == nil {
+		s.held = map[journal.Counter]dsl.Money{}
+	}
+	for _, l := range limits {
+		if s.held[l.counter] += amount; s.held[l.counter] == 0 {
+			delete(s.held, l.counter)
+		}
+	}
+	if amount < 0 && s.freed != nil {
+		close(s.freed)
+		s.freed = nil
+	}
+}
+
+func (s *shares) read(limits []limit) (held []dsl.Money, freed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range limits {
+		held = append(held, s.held[l.counter])
+	}
+	if s.freed == nil {
+		s.freed = make(chan struct{})
+	}
+	return held, s.freed
+}
+
+// announceShare is announce for a request that reserves its part of what is left. Call
+// giveBack once the attempt has been concluded.
+func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (giveBack func(), _ error) {
+	x := c.x
+	limits, err := x.limits(c.s)
+	if err != nil || len(limits) == 0 {
+		if err == nil {
+			err = c.announce(a.f, e, effect)
+		}
+		return func() {}, err
+	}
+	// The wait has an end, since those who hold the rest may be waiting for this very work.
+	patience, stop := context.WithTimeout(c.s.ctx, shortWait)
+	defer stop()
+	x.sharing.Lock()
+	defer x.sharing.Unlock()
+	for {
+		held, freed := x.eng.shares.read(limits)
+		amount, wanted, err := c.share(a.f, limits, held)
+		if err != nil {
+			return nil, err
+		}
+		// What others hold is seldom spent, so wait for it rather than go with far too little.
+		if (amount < wanted/2 || amount < effect.Cost) && slices.Max(held) > 0 && patience.Err() == nil && x.stopping.Err() == nil {
+			select {
+			case <-freed:
+			case <-patience.Done():
+			case <-x.stopping.Done():
+			}
+			continue
+		}
+		sized := *effect
+		sized.Cost = max(amount, effect.Cost)
+		x.eng.shares.add(limits, sized.Cost)
+		free := func() { x.eng.shares.add(limits, -sized.Cost) }
+		if err = c.announce(a.f, e, &sized); err == nil {
+			a.share, a.bound = sized.Cost, true
+			return func() {
+				_ = x.sync() // those who wait must find it in the store; a failure halts the run
+				free()
+			}, nil
+		}
+		free()
+		if f := asFault(err); f == nil || f.Code != codeBudget || amount <= effect.Cost || c.s.ctx.Err() != nil {
+			return nil, err
+		} // otherwise another run has just taken some
+	}
+}
+
+// share gives what a request at f can have now, and what would be its due.
+func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wanted dsl.Money, _ error) {
+	x := c.x
+	if err := x.sync(); err != nil { // what was reserved and not spent is given back first
+		return 0, 0, err
+	}
+	for i, l := range limits {
+		used, err := x.used(l)
+		if err != nil {
+			return 0, 0, err
+		}
+		left := max(l.amount-used, 0)
+		due := min(left+held[i], l.amount)
+		if l.counter.Space != stores.RunSpace(x.row.Root).Name { // other runs need some too
+			due = max(min(due, dsl.Dollar), due/8)
+		}
+		due /= dsl.Money(x.width(f, l.owner))
+		if i == 0 {
+			amount, wanted = left, due
+		}
+		amount, wanted = min(amount, left, due), min(wanted, due)
+	}
+	return amount, wanted, context.Cause(x.live)
+}
+
+// width is how many branches may be at work beside f, and with it, under the address owner.
+func (x *execution) width(f *frame, owner string) int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	n := 1
+	for ; f != nil && (owner == topOwner || under(f.path, owner)); f = f.parent {
+		if f.fan != nil {
+			n = min(n*max(1, min(f.fan.limit, f.fan.count-len(f.fan.won)-f.fan.lost)), 1<<20)
+		}
+	}
+	return n
+}
