@@ -18,7 +18,8 @@ type Step struct {
 	// Kind is a node's or a component's kind, or for an effect such as "http.post".
 	Kind   string `json:"kind"`
 	Effect bool   `json:"effect,omitempty"`
-	// Status is running, waiting, finished, failed, undone, or for a write unknown.
+	// Status is running, waiting, finished, failed, undone, stopped (cut off from
+	// outside), or for a write unknown.
 	Status string `json:"status"`
 	Node   string `json:"node,omitempty"`   // the id of the node in the program
 	Branch string `json:"branch,omitempty"` // its item, branch or visit, within its parent
@@ -67,7 +68,7 @@ func (e *Engine) History(ctx context.Context, id string) ([]*Step, error) {
 			s.Status = "undone"
 		}
 	}
-	t.top.finish()
+	t.top.finish(row.Status.Ended())
 	if row.ID == id {
 		return t.top.Steps, nil
 	}
@@ -221,11 +222,15 @@ func (s *Step) update(e *journal.Entry) {
 	}
 }
 
-// finish works out what a step takes from the steps inside it.
-func (s *Step) finish() {
+// finish works out what a step takes from the steps inside it. over says that
+// the work around it has ended.
+func (s *Step) finish(over bool) {
+	if over && (s.Status == "running" || s.Status == "waiting") {
+		s.Status = "stopped"
+	}
 	waiting, running := false, false
 	for _, inner := range s.Steps {
-		inner.finish()
+		inner.finish(over || s.Status == "finished" && !s.Effect)
 		waiting = waiting || inner.Status == "waiting" || inner.Status == "unknown"
 		running = running || inner.Status == "running"
 		if inner.Effect && !s.Effect {

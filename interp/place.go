@@ -13,6 +13,9 @@ import (
 // place runs the body of n as a run of its own, on whichever worker claims it.
 // The child is created in the commit that records it here, and reports back by mail.
 func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, error) {
+	if err := x.countStep(s, f); err != nil {
+		return "", err
+	}
 	hash := hashOf("child", in)
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -179,6 +180,9 @@ func (a *app) reportStopped(ctx context.Context, run *interp.Run, err error) err
 	resume := a.command("runs", "resume", run.ID)
 	if ctx.Err() != nil {
 		return &exitError{exitInterrupted, fmt.Errorf("run %s was interrupted, and nothing is lost\n    carry it on: %s", run.ID, resume)}
+	}
+	if _, missing := a.engine.Get(ctx, run.ID); errors.Is(missing, interp.ErrNotFound) {
+		resume = "run the same command again" // not even its start was stored
 	}
 	return &exitError{exitFailed, fmt.Errorf("%w\n    once that is put right: %s", err, resume)}
 }

@@ -95,6 +95,8 @@ func mark(status string) string {
 		return "↩"
 	case "unknown":
 		return "?"
+	case "stopped":
+		return "-"
 	case "waiting":
 		return "‖"
 	}
