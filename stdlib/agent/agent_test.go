@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -141,6 +142,31 @@ agent("a", model = "p/m", tools = [tool(lambda _: "x" * 100, name = "look")], me
 				t.Errorf("%s, compact = %s: %d rows are stored (%v), want the notes and two turns", api, compact, len(rows), err)
 			}
 		}
+	}
+}
+
+func TestThreadTooLongToSummariseAtOnce(t *testing.T) {
+	const window = 10_000
+	engine, _ := scripted(t, `agent("a", model = "openai/gpt-5.4")`, func(r *llmtest.Request) llmtest.Turn {
+		var all string
+		for _, m := range r.Messages {
+			all += m.Text
+		}
+		facts := strings.Join(regexp.MustCompile(`fact\d`).FindAllString(all, -1), " ")
+		switch {
+		case len(all) > window:
+			return llmtest.Turn{Status: 400, Text: "prompt is too long"}
+		case r.System != "", last(r) == "recall":
+			return llmtest.Turn{Text: facts}
+		}
+		return llmtest.Turn{Text: strings.Repeat("x", map[bool]int{false: 3000, true: 3 * window}[last(r) == "fact6"])}
+	})
+	for i := range 8 {
+		finish(t, engine, interp.Request{Input: fmt.Sprint("fact", i), Thread: "t"})
+	}
+	want := `"fact0 fact1 fact2 fact3 fact4 fact5 fact6 fact7"`
+	if got := finish(t, engine, interp.Request{Input: "recall", Thread: "t"}).Output; string(got) != want {
+		t.Errorf("the model recalls %s, want %s", got, want)
 	}
 }
 

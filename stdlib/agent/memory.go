@@ -185,7 +185,31 @@ func (m *memory) byFunction(l *loop, older []note) ([]note, error) {
 	return kept, nil
 }
 
+// summarise gives one note for many. What is too long for the model is taken a half at
+// a time, and two notes that still are lose their ends.
 func summarise(l *loop, older []note) ([]note, error) {
+	summary, err := summariseAtOnce(l, older)
+	if e, ok := interp.Catch(err); !ok || e.Code != model.CodeContextLength {
+		return summary, err
+	}
+	if half := (len(older) + 1) / 2; half > 1 {
+		if summary, err = summarise(l, older[:half]); err != nil {
+			return nil, err
+		}
+		return summarise(l, append(summary, older[half:]...))
+	}
+	longest := max(len(older[0].text), len(older[len(older)-1].text))
+	if longest <= summarisedResult {
+		return nil, err
+	}
+	shorter := slices.Clone(older)
+	for i := range shorter {
+		shorter[i].text = clip(shorter[i].text, longest/2)
+	}
+	return summarise(l, shorter)
+}
+
+func summariseAtOnce(l *loop, older []note) ([]note, error) {
 	var transcript strings.Builder
 	for _, n := range older {
 		if n.role == "tool" || n.role == "context" {
