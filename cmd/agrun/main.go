@@ -18,6 +18,8 @@ import (
 	_ "time/tzdata" // time zones work where the system has none
 
 	"github.com/spf13/cobra"
+
+	"github.com/agrun/agrun/dsl"
 )
 
 func main() { os.Exit(execute(os.Args[1:])) }
@@ -31,6 +33,7 @@ type cli struct {
 	json           bool
 	lines          <-chan string          // of stdin, once something has asked for one
 	files          func(dir string) fs.FS // what apps are loaded from, if not the folder itself
+	warn           func(dsl.Diagnostics)  // if set, is given the likely mistakes of an app that loads
 	// abort ends at the second interrupt. A command's own context ends at the first.
 	abort context.Context
 }
@@ -54,9 +57,13 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.ragCommand(),
 		c.workerCommand(),
 		c.serveCommand(),
+		c.hubCommand(),
 		c.mcpCommand(),
 		c.devCommand(),
 		c.testCommand(),
+		c.initCommand(),
+		c.fmtCommand(),
+		c.docCommand(),
 	)
 	return root
 }
@@ -66,7 +73,12 @@ func execute(args []string) int {
 	defer stop()
 	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, abort: abort}
 	root := c.rootCommand()
-	if _, _, unknown := root.Find(args); unknown != nil && slices.ContainsFunc(args, namesApp) {
+	if len(args) > 1 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		addCompletions(root)
+		if len(args) > 2 && strings.HasSuffix(args[1], ".star") {
+			args = slices.Insert(args, 1, "run")
+		}
+	} else if _, _, unknown := root.Find(args); unknown != nil && slices.ContainsFunc(args, namesApp) {
 		args = append([]string{"run"}, args...)
 	}
 	root.SetArgs(args)

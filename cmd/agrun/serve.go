@@ -23,6 +23,8 @@ type serving struct {
 	listen string
 	// beside runs in goroutines of its own once the server listens, until ctx ends.
 	beside []func(ctx context.Context, a *app, s *serve.Server)
+	// ui asks for the web page, which `agrun dev` always has.
+	ui bool
 	// dev says that this is `agrun dev`.
 	dev bool
 	// reloaded is told of each reload: nil, or why the last good program is still serving.
@@ -41,6 +43,8 @@ func (c *cli) serveCommand() *cobra.Command {
 		},
 	}
 	o.flags(cmd.Flags())
+	c.metricsFlag(cmd.Flags())
+	cmd.Flags().BoolVar(&o.ui, "ui", false, "serve the web page too, to the callers of ui(...), or else to whoever has the link that is printed")
 	return cmd
 }
 
@@ -76,6 +80,7 @@ func (c *cli) serve(ctx context.Context, path string, o *serving) error {
 		return err
 	}
 	defer a.close()
+	page := o.addPage()
 	server := serve.New(a.engine, o.server)
 	l, err := server.Listen(o.listen)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -104,5 +109,6 @@ func (c *cli) serve(ctx context.Context, path string, o *serving) error {
 	}
 	a.engine.Log().Info("serving", "app", a.program.App.Name, "routes", strings.Join(server.Patterns(), ", "))
 	c.note("listening on http://%s", net.JoinHostPort(host, port))
+	a.announcePage(page, net.JoinHostPort(host, port))
 	return server.Serve(ctx, l)
 }

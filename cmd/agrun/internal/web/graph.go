@@ -1,0 +1,32 @@
+package web
+
+import (
+	"time"
+
+	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+)
+
+func graphView(r *request, last parts) (parts, time.Duration, error) {
+	prog := r.engine.Program()
+	if err := r.mustOperate(); err != nil || last["program"] == prog.Hash() {
+		return last, calm, err
+	}
+	c, err := interp.Find(prog, r.URL.Query().Get("name"))
+	if err != nil {
+		return nil, 0, err
+	}
+	described := snapshot.Of(prog).Component(c.Name)
+	return parts{
+		"program": prog.Hash(), "graph": snapshot.Layout(described), "uses": described.Uses, "models": described.Models, "source": excerptAt(prog, c.Pos),
+	}, calm, nil
+}
+
+// graphOf draws a component, if the program has it.
+func graphOf(prog *dsl.Program, name string) *snapshot.Graph {
+	if c := snapshot.Of(prog).Component(name); c != nil {
+		return snapshot.Layout(c)
+	}
+	return nil
+}

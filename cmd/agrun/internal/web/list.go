@@ -1,0 +1,143 @@
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stores"
+)
+
+const (
+	pageSize    = 50
+	searchSize  = 2000 // runs that one request searches; the browser asks for more
+	previewSize = 160
+)
+
+type listed struct {
+	ID      string        `json:"id"`
+	Status  stores.Status `json:"status"`
+	Start   string        `json:"start"`
+	Tenant  string        `json:"tenant"`
+	Input   string        `json:"input"`
+	Note    string        `json:"note"` // why it failed, or what it waits for
+	Spend   *dsl.Money    `json:"spend"`
+	Created time.Time     `json:"created"`
+	Updated time.Time     `json:"updated"`
+}
+
+func listView(r *request, _ parts) (parts, time.Duration, error) {
+	query, f := r.URL.Query(), r.filter()
+	f.Start, f.Limit = query.Get("start"), pageSize+1
+	if status := query.Get("status"); status != "" {
+		f.Statuses = []stores.Status{stores.Status(status)}
+	}
+	if after := query.Get("after"); after != "" {
+		when, id, _ := strings.Cut(after, " ")
+		t, err := time.Parse(time.RFC3339Nano, when)
+		if err != nil {
+			return nil, 0, refusal{interp.ErrInvalid, "after must be the next of an earlier page"}
+		}
+		f.After = &stores.Cursor{Time: t, ID: id}
+	}
+	words := strings.Fields(strings.ToLower(query.Get("q")))
+	if len(words) > 0 {
+		f.Limit = searchSize + 1
+	}
+	runs, err := r.engine.List(r.Context(), f)
+	if err != nil {
+		return nil, 0, err
+	}
+	found, next, seen := []listed{}, "", 0
+	for _, run := range runs {
+		if len(found) == pageSize || seen == searchSize {
+			next = runs[seen-1].Created.Format(time.RFC3339Nano) + " " + runs[seen-1].ID
+			break
+		}
+		seen++
+		input, err := r.input(run.ID)
+		if err != nil {
+			return nil, 0, err
+		}
+		if note := noteOf(r.trim(run)); matches(words, run.ID, run.Start, run.Tenant, run.Owner, run.Thread, note, string(input), string(run.Output)) {
+			found = append(found, listed{
+				ID: run.ID, Status: run.Status, Start: run.Start, Tenant: run.Tenant, Input: clip(string(input), previewSize),
+				Note: clip(note, previewSize), Spend: run.Spend.Total, Created: run.Created, Updated: run.Updated,
+			})
+		}
+	}
+	return parts{"runs": found, "next": next, "searched": seen}, calm, nil
+}
+
+// input gives what a run was started with; for one that has just been pruned, nothing.
+func (r *request) input(id string) (json.RawMessage, error) {
+	req, err := r.engine.Request(r.Context(), id)
+	if errors.Is(err, interp.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	input, _ := req.Input.(json.RawMessage)
+	return input, nil
+}
+
+func noteOf(run *interp.Run) string {
+	switch {
+	case run.Error != nil:
+		return run.Error.Error()
+	case len(run.Pauses) > 0:
+		return "waits for " + run.Pauses[0].Name
+	case len(run.Signals) > 0:
+		return "waits for the signal " + run.Signals[0].Name
+	}
+	return ""
+}
+
+// matches reports whether each word, in lower case, is in one of the fields.
+func matches(words []string, fields ...string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	text := strings.ToLower(strings.Join(fields, "\n"))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+type turn struct {
+	*interp.Run
+	Input json.RawMessage `json:"input"`
+	News  news            `json:"news"`
+}
+
+// threadView gives the latest turns of one of the viewer's own conversations, oldest first.
+func threadView(r *request, _ parts) (parts, time.Duration, error) {
+	f := stores.RunFilter{RootsOnly: true, Tenant: &r.Tenant, Owner: &r.Owner, Thread: r.URL.Query().Get("id"), Limit: 100}
+	if f.Thread == "" {
+		return nil, 0, refusal{interp.ErrInvalid, "name a thread"}
+	}
+	runs, err := r.engine.List(r.Context(), f)
+	if err != nil {
+		return nil, 0, err
+	}
+	turns, pause := []turn{}, calm/2
+	for _, run := range slices.Backward(runs) {
+		input, err := r.input(run.ID)
+		if err != nil {
+			return nil, 0, err
+		}
+		if turns = append(turns, turn{r.trim(run), input, r.service.news.of(run)}); run.Status == stores.Running {
+			pause = lively
+		}
+	}
+	return parts{"turns": turns}, pause, nil
+}
