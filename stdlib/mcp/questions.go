@@ -13,6 +13,7 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/internal/shape"
 	"github.com/agrun/agrun/stdlib/mcp/internal/link"
 )
 
@@ -22,12 +23,13 @@ func (d *dialogue) ask(question gjson.Result) (json.RawMessage, error) {
 	if question.Get("mode").Str == "url" { // which we never offered
 		return json.RawMessage(`{"action":"cancel"}`), nil
 	}
-	form := recordOf("Form", question.Get("requestedSchema"), 0)
+	form := shape.RecordOf("Form", question.Get("requestedSchema"), 0)
 	refusal := dsl.NewRecordType(refusalName, dsl.Field{Name: "action", Type: dsl.Enum("decline", "cancel")})
-	answer, err := d.c.Pause(interp.Question{
-		Name: d.tool.Name, To: interp.ToCaller, Decision: dsl.OneOf(form, refusal),
-		Payload: dict("server", starlark.String(d.Name), "message", starlark.String(question.Get("message").Str)),
-	})
+	payload := dict("server", starlark.String(d.Name), "message", starlark.String(question.Get("message").Str))
+	if schema, err := dsl.Any.FromJSON([]byte(question.Get("requestedSchema").Raw)); err == nil {
+		_ = payload.SetKey(starlark.String("requestedSchema"), schema) // for a client of ours to show as it is
+	}
+	answer, err := d.c.Pause(interp.Question{Name: d.tool.Name, To: interp.ToCaller, Decision: dsl.OneOf(form, refusal), Payload: payload})
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +104,7 @@ func backoff(round int) time.Duration { return 250 * time.Millisecond << min(rou
 // answerPeer passes on the pause of another agrun's run. A pause takes one answer, so it is safe to send again.
 func (d *dialogue) answerPeer(pause gjson.Result, run string) (gjson.Result, error) {
 	payload, _ := dsl.Any.FromJSON([]byte(pause.Get("payload").Raw)) // it was journalled as a value
-	decision := typeOf("Decision", pause.Get("schema"), 0)
+	decision := shape.TypeOf("Decision", pause.Get("schema"), 0)
 	answer, err := d.c.Pause(interp.Question{Name: pause.Get("name").Str, Payload: payload, To: interp.ToCaller, Decision: decision})
 	if err != nil {
 		return gjson.Result{}, err

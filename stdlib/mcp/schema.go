@@ -50,6 +50,9 @@ func fieldSchema(field string, t *dsl.Type) json.RawMessage {
 }
 
 func (t *offered) inputSchema() json.RawMessage {
+	if t.written != nil {
+		return t.written.text
+	}
 	if t.field != "" {
 		return fieldSchema(t.field, t.in)
 	}
@@ -64,53 +67,4 @@ func (t *offered) outputSchema() json.RawMessage {
 		return objectSchema(t.out)
 	}
 	return fieldSchema(resultField, t.out)
-}
-
-// typeOf gives the type that checks most of what another program's schema asks.
-// What it cannot tell, such as a reference, is left to that program: nothing is fetched.
-func typeOf(name string, schema gjson.Result, depth int) *dsl.Type {
-	var choices []string
-	for _, path := range []string{"enum", "oneOf.#.const", "anyOf.#.const"} {
-		for _, choice := range schema.Get(path).Array() {
-			if choice.Type != gjson.String {
-				return dsl.Any
-			}
-			choices = append(choices, choice.Str)
-		}
-	}
-	switch kind := schema.Get("type").String(); {
-	case depth > 8:
-	case len(choices) > 0 && kind != "object":
-		return dsl.Enum(choices...)
-	case kind == "string":
-		return dsl.Str
-	case kind == "integer":
-		return dsl.Int
-	case kind == "number":
-		return dsl.Float
-	case kind == "boolean":
-		return dsl.Bool
-	case kind == "array":
-		return dsl.ListOf(typeOf(name, schema.Get("items"), depth+1))
-	case kind == "object" && schema.Get("properties").IsObject():
-		return recordOf(name, schema, depth)
-	}
-	return dsl.Any
-}
-
-func recordOf(name string, schema gjson.Result, depth int) *dsl.Type {
-	var fields []dsl.Field
-	required := schema.Get("required").Array()
-	for key, property := range schema.Get("properties").ForEach {
-		if slices.ContainsFunc(fields, func(f dsl.Field) bool { return f.Name == key.Str }) {
-			continue
-		}
-		f := dsl.Field{Name: key.Str, Doc: property.Get("description").String(), Type: typeOf(name+"_"+key.Str, property, depth+1)}
-		if !slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == key.Str }) {
-			f.Default, _ = f.Type.FromJSON([]byte(property.Get("default").Raw)) // one that does not fit is none
-			f.Type = dsl.Optional(f.Type)
-		}
-		fields = append(fields, f)
-	}
-	return dsl.NewRecordType(name, fields...)
 }
