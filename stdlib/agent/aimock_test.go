@@ -12,10 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agrun/agrun/internal/peers"
 	"github.com/agrun/agrun/interp"
 )
-
-const aimock = "@copilotkit/aimock@1.44.0"
 
 // The mock answers by what it is sent, so each reply also checks the request before it.
 const aimockScript = `
@@ -36,20 +35,9 @@ process.stdin.on("end", () => process.exit()).resume();
 
 // startAimock starts an independent mock of the three APIs, and gives its address.
 func startAimock(t *testing.T) string {
-	cache, err := os.UserCacheDir()
-	must(t, err)
-	dir := filepath.Join(cache, "agrun-tests", filepath.Base(aimock))
-	if _, err := os.Stat(filepath.Join(dir, "package-lock.json")); err != nil {
-		out, err := exec.CommandContext(t.Context(), "npm", "install", "--ignore-scripts", "--no-audit", "--prefix", dir, aimock).CombinedOutput()
-		if err != nil && os.Getenv("CI") != "true" {
-			t.Skipf("npm cannot install %s: %v\n%s", aimock, err, out)
-		} else if err != nil {
-			t.Fatalf("npm cannot install %s: %v\n%s", aimock, err, out)
-		}
-	}
-	node := exec.CommandContext(t.Context(), "node", "-e", aimockScript)
-	node.Dir, node.Stderr = dir, os.Stderr
-	_, err = node.StdinPipe() // it ends with this process
+	node := exec.CommandContext(t.Context(), "node", "--input-type=commonjs", "-e", aimockScript)
+	node.Dir, node.Stderr = peers.Dir(t), os.Stderr
+	_, err := node.StdinPipe() // it ends with this process
 	must(t, err)
 	stdout, err := node.StdoutPipe()
 	must(t, err)
