@@ -24,6 +24,8 @@ type Options struct {
 	// Touched, if not nil, is given [Program.Files] even when loading fails, so
 	// that a watcher knows what to watch.
 	Touched func(files []string)
+	// Warn, if not nil, is given the likely mistakes of a program that loads.
+	Warn func(Diagnostics)
 }
 
 // maxLoadSteps bounds the Starlark steps that loading takes.
@@ -37,6 +39,7 @@ func Load(fsys fs.FS, file string, o Options) (*Program, error) {
 		o.LookupEnv = os.LookupEnv
 	}
 	l.program.environment = &environment{lookup: o.LookupEnv}
+	l.warn = o.Warn
 	if o.Touched != nil {
 		defer func() { o.Touched(l.program.Files()) }()
 	}
@@ -50,6 +53,7 @@ type loader struct {
 	restoring bool // files and settings come from a snapshot alone
 	guessing  bool // a missing setting has a stand-in, so a failure may be only its echo
 	problems  Diagnostics
+	warn      func(Diagnostics)
 	failedAt  string // where top-level code stopped
 
 	running []string         // the files being run, outermost first
@@ -152,6 +156,9 @@ func (l *loader) load() (p *Program, err error) {
 	}
 	if len(l.problems) > 0 {
 		return nil, l.problems.sorted()
+	}
+	if l.warn != nil {
+		l.warn(l.program.warnings())
 	}
 	for _, s := range l.program.sources {
 		s.forgetSyntax()

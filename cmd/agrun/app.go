@@ -63,7 +63,7 @@ func (c *cli) load(path string) (*app, error) {
 		files = c.files
 	}
 	program, err := interp.Load(files(dir), filepath.Base(path), dsl.Options{
-		Modules: stdlib.All(), Dir: dir, Print: func(line string) { c.note("%s", line) },
+		Modules: stdlib.All(), Dir: dir, Warn: c.warn, Print: func(line string) { c.note("%s", line) },
 	})
 	if err != nil {
 		return nil, err

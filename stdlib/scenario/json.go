@@ -3,10 +3,12 @@ package scenario
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"reflect"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 )
@@ -21,7 +23,7 @@ func parse(ts *testscript.TestScript, args []string, define func(*flag.FlagSet))
 }
 
 // jsonCommand compares the value at a GJSON path, or keeps it in a variable. The
-// wanted value is JSON, or else a string as it is.
+// wanted value is JSON, @FILE.json, or else a string as it is.
 func jsonCommand(ts *testscript.TestScript, neg bool, args []string) {
 	var file, set string
 	args = parse(ts, args, func(f *flag.FlagSet) {
@@ -36,6 +38,9 @@ func jsonCommand(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Fatalf("%s is not JSON:\n%s", file, text)
 	}
 	got := gjson.Get(text, args[0])
+	if len(args) == 2 && strings.HasPrefix(args[1], "@") && strings.HasSuffix(args[1], ".json") {
+		args[1] = textArg(ts, args[1])
+	}
 	if set != "" {
 		ts.Setenv(set, got.String())
 	}
@@ -48,8 +53,22 @@ func jsonCommand(ts *testscript.TestScript, neg bool, args []string) {
 	case equal(got, args[1]) && neg:
 		ts.Fatalf("%s is %s, and should not be", args[0], got.Raw)
 	case !equal(got, args[1]) && !neg:
-		ts.Fatalf("%s\n got: %s\nwant: %s", args[0], got.Raw, args[1])
+		ts.Fatalf("%s", difference(args[0], got, args[1]))
 	}
+}
+
+// difference shows two short values one above the other, and longer ones as a diff.
+func difference(path string, got gjson.Result, want string) string {
+	const short = 80
+	if !gjson.Valid(want) || !got.IsObject() && !got.IsArray() || max(len(got.Raw), len(want)) <= short {
+		return fmt.Sprintf("%s\n got: %s\nwant: %s", path, got.Raw, want)
+	}
+	lines := func(text string) []byte {
+		indented, _ := json.MarshalIndent(exact(text), "", "  ") // it was just decoded
+		return append(indented, '\n')
+	}
+	_, changes, _ := strings.Cut(string(diff.Diff("want", lines(want), "got", lines(got.Raw))), "\n")
+	return path + " differs\n" + changes
 }
 
 func equal(got gjson.Result, want string) bool {

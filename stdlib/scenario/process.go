@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -24,6 +25,19 @@ func status(ts *testscript.TestScript, args []string) int {
 	}
 	ts.Check(err)
 	return 0
+}
+
+// agrun is short for exec agrun.
+func agrun(ts *testscript.TestScript, neg bool, args []string) {
+	if len(args) > 0 && strings.HasPrefix(args[len(args)-1], "&") && strings.HasSuffix(args[len(args)-1], "&") {
+		ts.Fatalf("to run it in the background, write exec agrun")
+	}
+	switch got := status(ts, append([]string{"agrun"}, args...)); {
+	case got == 0 && neg:
+		ts.Fatalf("agrun succeeded, and should not have")
+	case got != 0 && !neg:
+		ts.Fatalf("agrun exited with %d; if that is meant, write exits %[1]d agrun", got)
+	}
 }
 
 func exits(ts *testscript.TestScript, neg bool, args []string) {
@@ -53,7 +67,14 @@ func await(ts *testscript.TestScript, neg bool, args []string) {
 	}
 	want, err := regexp.Compile("(?m)" + args[0])
 	ts.Check(err)
-	if !eventually(func() bool { status(ts, args[1:]); return want.MatchString(ts.ReadFile("stdout")) }) {
+	pause := time.Duration(0)
+	matches := func() bool {
+		time.Sleep(pause) // each try adds to the log
+		pause = min(pause+5*time.Millisecond, time.Second)
+		status(ts, args[1:])
+		return want.MatchString(ts.ReadFile("stdout"))
+	}
+	if !eventually(matches) {
 		ts.Fatalf("the output of %s did not match %s within %s", args[1], args[0], patience)
 	}
 }

@@ -1,9 +1,11 @@
 // Package scenario adds the commands that test an app to testscript: stubs for
 // HTTP servers and models, a clock that can be advanced, deaths at named steps,
-// and checks of JSON. The agrun command must be on the scripts' PATH.
+// and checks of JSON. [Run] runs one as `agrun test` does. A Go project gives
+// [Params] to testscript.Run, and must have the agrun command on the scripts' PATH.
 package scenario
 
 import (
+	"errors"
 	"maps"
 	"strings"
 
@@ -17,6 +19,8 @@ type command = func(ts *testscript.TestScript, neg bool, args []string)
 func Params(p testscript.Params) testscript.Params {
 	commands := map[string]command{
 		"advance": advance,
+		"agrun":   agrun,
+		"app":     appCommand,
 		"await":   await,
 		"calls":   calls,
 		"exits":   exits,
@@ -24,6 +28,7 @@ func Params(p testscript.Params) testscript.Params {
 		"kill-at": killAt,
 		"mcp":     mcpCommand,
 		"model":   modelCommand,
+		"record":  refuseRecord,
 		"request": requestCommand,
 		"serve":   serveCommand,
 		"stub":    stub,
@@ -34,12 +39,18 @@ func Params(p testscript.Params) testscript.Params {
 	p.Setup = func(env *testscript.Env) error {
 		env.Values[testKey{}] = env.T()
 		setUpClock(env)
-		setUpStubs(env)
+		setUpCopies(env, p)
 		setUpServices(env)
 		setUpMCP(env)
-		if err := setUpModel(env); err != nil {
+		if err := errors.Join(setUpStubs(env), setUpModel(env)); err != nil {
 			return err
 		}
+		m := env.Values[(*scriptedModel)(nil)].(*scriptedModel)
+		env.Defer(func() {
+			if !m.used { // and so nothing else reports what it was asked
+				fail(env.T(), m.problems())
+			}
+		})
 		if setup == nil {
 			return nil
 		}
@@ -52,8 +63,11 @@ type testKey struct{}
 
 // failAtEnd fails a scenario from a deferred function, where ts.Fatalf cannot.
 func failAtEnd(ts *testscript.TestScript, problems []string) {
+	fail(ts.Value(testKey{}).(testscript.T), problems)
+}
+
+func fail(t testscript.T, problems []string) {
 	if len(problems) > 0 {
-		t := ts.Value(testKey{}).(testscript.T)
 		t.Log("FAIL: " + strings.Join(problems, "\nFAIL: "))
 		t.FailNow()
 	}

@@ -1,12 +1,14 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -17,20 +19,47 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// stubs is a scenario's HTTP server, at $STUB_URL from the first stub on.
+// stubs is a scenario's HTTP server, at $STUB_URL. Requests for other machines come to it too.
 type stubs struct {
 	mu        sync.Mutex
 	replies   []*reply
 	calls     []call
 	unstubbed []string
-	started   bool
 }
 
+// A route is a pattern of paths. It may begin with an origin, and end with parameters that must be among a request's.
 type route struct{ method, pattern string }
 
-func (r route) matches(method, urlPath string) bool {
-	ok, _ := path.Match(r.pattern, urlPath) // a bad pattern matches nothing, which is reported
-	return (ok || r.pattern == "*") && (r.method == "*" || strings.EqualFold(r.method, method))
+func (r route) matches(c call) bool {
+	if r.method != "*" && !strings.EqualFold(r.method, c.Method) {
+		return false
+	}
+	pattern, query, _ := strings.Cut(r.pattern, "?")
+	if !strings.Contains(query, "=") { // so it stands for one character
+		pattern, query = r.pattern, ""
+	}
+	if origin := r.origin(); origin != "" {
+		if pattern = cmp.Or(pattern[len(origin):], "/"); !strings.EqualFold(origin, c.Origin) {
+			return false
+		}
+	}
+	want, _ := url.ParseQuery(query) // what is malformed asks for nothing
+	got, _ := url.ParseQuery(c.Query)
+	for name := range want {
+		if !slices.Equal(want[name], got[name]) {
+			return false
+		}
+	}
+	literal, _ := url.PathUnescape(pattern)
+	ok, _ := path.Match(pattern, c.Path) // a bad pattern matches nothing, which is reported
+	return ok || pattern == "*" || literal == c.Path
+}
+
+func (r route) origin() string {
+	if u, err := url.Parse(r.pattern); err == nil && u.Host != "" && strings.HasPrefix(r.pattern, u.Scheme+"://"+u.Host) {
+		return u.Scheme + "://" + u.Host
+	}
+	return ""
 }
 
 type reply struct {
@@ -46,6 +75,7 @@ type reply struct {
 
 type call struct {
 	Method  string            `json:"method"`
+	Origin  string            `json:"origin"`
 	Path    string            `json:"path"`
 	Query   string            `json:"query"`
 	Headers map[string]string `json:"headers"`
@@ -53,14 +83,12 @@ type call struct {
 	JSON    json.RawMessage   `json:"json,omitempty"`
 }
 
-func setUpStubs(env *testscript.Env) { env.Values[(*stubs)(nil)] = new(stubs) }
-
 func stubsOf(ts *testscript.TestScript) *stubs { return ts.Value((*stubs)(nil)).(*stubs) }
 
 // stub answers a route. Replies with -times are used first, in order; of the
 // others, the last one that matches.
 func stub(ts *testscript.TestScript, neg bool, args []string) {
-	r := &reply{header: http.Header{}}
+	r, quoted := &reply{header: http.Header{}}, false
 	args = parse(ts, args, func(f *flag.FlagSet) {
 		f.IntVar(&r.status, "status", http.StatusOK, "")
 		f.IntVar(&r.times, "times", -1, "")
@@ -68,47 +96,54 @@ func stub(ts *testscript.TestScript, neg bool, args []string) {
 		f.BoolVar(&r.hang, "hang", false, "")
 		f.BoolVar(&r.drop, "drop", false, "")
 		f.BoolVar(&r.echo, "echo", false, "")
-		f.Func("header", "", func(line string) error {
-			name, value, _ := strings.Cut(line, ":")
-			r.header.Add(name, strings.TrimSpace(value))
-			return nil
-		})
+		f.BoolVar(&quoted, "quoted", false, "")
+		headerFlag(f, r.header)
 	})
 	if neg || len(args) < 2 || len(args) > 3 {
-		ts.Fatalf("usage: stub [-status N] [-header 'NAME: VALUE'] [-times N] [-delay D] [-hang|-drop|-echo] METHOD PATH [BODY|@FILE]")
+		ts.Fatalf("usage: stub [-status N] [-header 'NAME: VALUE'] [-times N] [-delay D] [-hang|-drop|-echo|-quoted] METHOD PATH|URL [BODY|@FILE]")
 	}
-	r.route, r.body = route{args[0], args[1]}, append(args, "")[2]
-	if file, ok := strings.CutPrefix(r.body, "@"); ok {
-		r.body = ts.ReadFile(file)
+	r.route, r.body = route{args[0], args[1]}, textArg(ts, append(args, "")[2])
+	if quoted {
+		var err error
+		r.body, err = strconv.Unquote(r.body)
+		ts.Check(err)
+	}
+	if _, host, named := strings.Cut(r.origin(), "://"); named {
+		ts.Check(boardOf(ts).put(hostFile(host), ""))
 	}
 	s := stubsOf(ts)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.replies = append(s.replies, r)
-	if !s.started {
-		s.started = true
-		s.start(ts)
-	}
 }
 
-func (s *stubs) start(ts *testscript.TestScript) {
+func setUpStubs(env *testscript.Env) error {
+	b, err := setUpBoard(env)
+	if err != nil {
+		return err
+	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	ts.Check(err)
+	if err != nil {
+		return err
+	}
+	s := new(stubs)
 	server := &http.Server{Handler: s, ReadHeaderTimeout: patience}
 	go server.Serve(l) //nolint:errcheck // it ends when it is closed
-	ts.Setenv("STUB_URL", "http://"+l.Addr().String())
-	ts.Defer(func() {
+	env.Values[(*stubs)(nil)] = s
+	env.Setenv("STUB_URL", "http://"+l.Addr().String())
+	env.Defer(func() {
 		_ = server.Close()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		problems := s.unstubbed
+		problems := slices.Compact(s.unstubbed)
 		for _, r := range s.replies {
 			if r.times > 0 {
 				problems = append(problems, fmt.Sprintf("the stub for %s %s has %d unused replies", r.method, r.pattern, r.times))
 			}
 		}
-		failAtEnd(ts, problems)
+		fail(env.T(), problems)
 	})
+	return b.put(stubAddress, l.Addr().String())
 }
 
 func (s *stubs) take(c call) *reply {
@@ -116,17 +151,17 @@ func (s *stubs) take(c call) *reply {
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, c)
 	for _, r := range s.replies {
-		if r.times > 0 && r.matches(c.Method, c.Path) {
+		if r.times > 0 && r.matches(c) {
 			r.times--
 			return r
 		}
 	}
 	for _, r := range slices.Backward(s.replies) {
-		if r.times < 0 && r.matches(c.Method, c.Path) {
+		if r.times < 0 && r.matches(c) {
 			return r
 		}
 	}
-	s.unstubbed = append(s.unstubbed, "nothing stubs "+c.Method+" "+c.Path)
+	s.unstubbed = append(s.unstubbed, fmt.Sprintf("nothing stubs %s %s\n    add before the run: stub %[1]s %[3]s 'THE REPLY'", c.Method, strings.TrimSuffix(c.Origin+c.Path+"?"+c.Query, "?"), c.Path))
 	return &reply{status: http.StatusNotFound, body: "no stub for this route"}
 }
 
@@ -136,6 +171,8 @@ func (s *stubs) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	c := call{Method: req.Method, Path: req.URL.Path, Query: req.URL.RawQuery, Headers: map[string]string{}, Body: string(body)}
+	c.Origin = cmp.Or(req.Header.Get(originHeader), "http://"+req.Host)
+	req.Header.Del(originHeader)
 	for name := range req.Header {
 		c.Headers[name] = req.Header.Get(name)
 	}
@@ -176,7 +213,7 @@ func calls(ts *testscript.TestScript, neg bool, args []string) {
 	matching := func() []call {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return slices.DeleteFunc(append([]call{}, s.calls...), func(c call) bool { return !r.matches(c.Method, c.Path) })
+		return slices.DeleteFunc(append([]call{}, s.calls...), func(c call) bool { return !r.matches(c) })
 	}
 	want := -1
 	if len(args) == 3 {

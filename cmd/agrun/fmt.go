@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"github.com/spf13/cobra"
+
+	"github.com/agrun/agrun/cmd/agrun/internal/format"
+)
+
+func (c *cli) fmtCommand() *cobra.Command {
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "fmt [PATH...]",
+		Short: "Format the scripts (*.star) at or under each path; - formats stdin",
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 && args[0] == "-" {
+				return c.formatStream(check)
+			}
+			return c.formatFiles(args, check)
+		},
+	}
+	cmd.Flags().BoolVar(&check, "check", false, "change nothing; show what would change, and exit 1 if anything would")
+	return cmd
+}
+
+func (c *cli) formatStream(check bool) error {
+	text, err := io.ReadAll(c.stdin)
+	if err != nil {
+		return err
+	}
+	out, err := format.Source("stdin", string(text))
+	switch {
+	case err != nil:
+		return usagef("%w", err)
+	case check && out != string(text):
+		return errors.New("stdin is not formatted")
+	case !check:
+		_, err = io.WriteString(c.stdout, out)
+	}
+	return err
+}
+
+func (c *cli) formatFiles(paths []string, check bool) error {
+	files, err := filesUnder(paths, ".star")
+	changed := []string{}
+	for _, file := range files {
+		changes, failure := formatFile(file, check)
+		if err = errors.Join(err, failure); changes == nil || failure != nil {
+			continue
+		}
+		if changed = append(changed, file); !check {
+			changes = []byte(file + "\n")
+		}
+		if !c.json {
+			_, _ = fmt.Fprint(c.stdout, printable(string(changes))) // the files are what matters
+		}
+	}
+	if c.json {
+		err = errors.Join(err, c.printJSON(map[string]any{"changed": changed}))
+	}
+	switch {
+	case err != nil:
+		return usagef("%w", err)
+	case check && len(changed) > 0:
+		return errors.New("some files are not formatted; run agrun fmt")
+	}
+	return nil
+}
+
+// formatFile gives the changes that a file needs, or nil, and makes them unless dry.
+func formatFile(file string, dry bool) ([]byte, error) {
+	text, err := os.ReadFile(file) //nolint:gosec // the user named it
+	if err != nil {
+		return nil, err
+	}
+	out, err := format.Source(file, string(text))
+	if err != nil || out == string(text) {
+		return nil, err
+	}
+	if !dry {
+		err = replaceFile(file, out)
+	}
+	return diff.Diff(file, text, file+" (formatted)", []byte(out)), err
+}
+
+// replaceFile leaves the old text or the new whatever happens, and keeps a link and the mode.
+func replaceFile(file, text string) error {
+	file, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(file)
+	if err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(filepath.Dir(file), ".fmt-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once it is renamed
+	_, err = f.WriteString(text)
+	if err = errors.Join(err, f.Chmod(info.Mode().Perm()), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), file)
+}

@@ -1,0 +1,130 @@
+package scenario
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/internal/outbound"
+)
+
+// boardVariable names a scenario's board.
+const boardVariable = "AGRUN_SCENARIO"
+
+// A board is the folder through which a scenario and its processes speak.
+type board string
+
+// The files on a board. A process adds to a log only if the scenario has made it.
+const (
+	stubAddress  = "address"
+	reachedLog   = "reached"
+	recordingLog = "recording"
+)
+
+func (b board) path(name string) string { return filepath.Join(string(b), name) }
+
+func hostFile(host string) string { return "host-" + url.QueryEscape(strings.ToLower(host)) }
+
+func (b board) has(name string) bool {
+	_, err := os.Stat(b.path(name))
+	return err == nil
+}
+
+func (b board) put(name, text string) error { return os.WriteFile(b.path(name), []byte(text), 0o600) }
+
+// add appends a line to a log, in one write so that processes do not mix theirs.
+func (b board) add(log string, entry any) {
+	line, err := json.Marshal(entry)
+	if err != nil {
+		return
+	}
+	if f, err := os.OpenFile(b.path(log), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		_, _ = f.Write(append(line, '\n')) // the scenario may be over
+		_ = f.Close()
+	}
+}
+
+func entries[T any](b board, log string) (all []T) {
+	text, _ := os.ReadFile(b.path(log)) // no log, no entries
+	for line := range strings.Lines(string(text)) {
+		var entry T
+		if json.Unmarshal([]byte(line), &entry) == nil { // a kill may have cut the last
+			all = append(all, entry)
+		}
+	}
+	return all
+}
+
+func setUpBoard(env *testscript.Env) (board, error) {
+	dir := filepath.Join(env.WorkDir, ".tmp", "scenario")
+	env.Setenv(boardVariable, dir)
+	return board(dir), os.MkdirAll(dir, 0o700)
+}
+
+func boardOf(ts *testscript.TestScript) board { return board(ts.Getenv(boardVariable)) }
+
+// Attach joins an engine that has yet to run anything to the scenario that started
+// this process, and does nothing if none did. Its requests to other machines then go
+// to the scenario's stubs. Call detach once the engine is closed.
+func Attach(e *interp.Engine) (detach func()) {
+	b := board(os.Getenv(boardVariable))
+	if b == "" {
+		return func() {}
+	}
+	address, _ := os.ReadFile(b.path(stubAddress)) // without it, requests fail and still go nowhere
+	d := &diverter{board: b, address: string(address), direct: &http.Transport{}}
+	if b.has(recordingLog) {
+		d.recorder = newRecorder(b, e)
+	}
+	t := outbound.Transport(e)
+	t.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{} // HTTP/2 would claim https
+	t.ForceAttemptHTTP2 = false
+	t.RegisterProtocol("http", d)
+	t.RegisterProtocol("https", d)
+	if !b.has(reachedLog) {
+		return func() {}
+	}
+	return noteReach(b, e)
+}
+
+// originHeader tells the stubs where a request was meant to go.
+const originHeader = "Agrun-Meant-For"
+
+// A diverter takes the requests for other machines, and for loopback addresses
+// that a stub has named, to the scenario's stubs.
+type diverter struct {
+	board    board
+	address  string
+	direct   *http.Transport
+	recorder *recorder // if the scenario is recording, what it has not stubbed is real
+}
+
+func (d *diverter) RoundTrip(req *http.Request) (*http.Response, error) {
+	ip, _ := netip.ParseAddr(req.URL.Hostname())
+	switch {
+	case req.URL.Host == d.address:
+		return nil, http.ErrSkipAltProtocol
+	case d.board.has(hostFile(req.URL.Host)):
+	case d.recorder != nil:
+		return d.recorder.RoundTrip(req)
+	case ip.IsLoopback() || ip.IsUnspecified() || strings.EqualFold(req.URL.Hostname(), "localhost"):
+		return nil, http.ErrSkipAltProtocol
+	}
+	diverted := req.Clone(req.Context())
+	diverted.Header.Set(originHeader, req.URL.Scheme+"://"+req.URL.Host)
+	diverted.URL.Scheme, diverted.URL.Host = "http", d.address
+	diverted.Close = true // a transport sends nothing twice on a connection that is new
+	resp, err := d.direct.RoundTrip(diverted)
+	if err == nil {
+		resp.Request = req
+	}
+	return resp, err
+}
