@@ -33,6 +33,7 @@ workflow("panics", step(boom, on_error = {"step.error": lambda e: e.message}))`,
 			}
 			return n, nil
 		}, interp.ToolOptions{Idempotent: true}),
+		write("crash", func(context.Context, int) (int, error) { panic("after paying") }),
 		write("pay", func(context.Context, int) (int, error) {
 			return 0, fmt.Errorf("charging: %w", context.DeadlineExceeded)
 		}),
@@ -44,7 +45,9 @@ workflow("panics", step(boom, on_error = {"step.error": lambda e: e.message}))`,
 		t.Errorf("the attempts had the keys %q", keys)
 	}
 	r.wantOutput(r.run(interp.Request{Start: "panics", Input: 1}), `"boom panicked: oh"`)
-	if run := r.run(interp.Request{Start: "pay", Input: 1}); len(run.Pauses) != 1 || run.Pauses[0].Name != "outcome-unknown" {
-		t.Errorf("a write that timed out left the run %s: %v", run.Status, run.Err())
+	for _, name := range []string{"pay", "crash"} {
+		if run := r.run(interp.Request{Start: name, Input: 1}); len(run.Pauses) != 1 || run.Pauses[0].Name != "outcome-unknown" {
+			t.Errorf("the write %s, which may have arrived, left the run %s: %v", name, run.Status, run.Err())
+		}
 	}
 }

@@ -43,6 +43,8 @@ func (e *Engine) Retry(ctx context.Context, id string, o RetryOptions) error {
 		return refuse(ErrConflict, "run %s has finished; name a step to do again with --from", id)
 	case parked && (!o.Latest || o.From != ""):
 		return refuse(ErrConflict, "run %s is %s, not failed; it can only be moved to new code, with --latest alone", id, row.Status)
+	case parked && row.Program == e.Program().Hash():
+		return nil // it is on that code already
 	}
 	mail := &journal.Mail{Type: journal.RetryMail}
 	if o.From != "" {
@@ -214,7 +216,7 @@ func (x *execution) rebuild(m *journal.Mail) error {
 	}
 	for _, f := range x.top.kids {
 		f.walk(func(d *frame) bool {
-			if d.entry != nil && (f.name == slotSignals || f.name == slotUndo || stillOpen(d.entry)) {
+			if d.entry != nil && (f.name == slotSignals || f.name == slotUndo || isDeadline(d) || stillOpen(d.entry)) {
 				past.reach(x.rel(d.path)).entry = d.entry
 			}
 			return true
@@ -325,6 +327,22 @@ func mattersTo(e *journal.Entry) bool {
 	return e.Write && e.State != journal.Failed && e.State != journal.Again || e.Kind == "child" || e.State == journal.Open
 }
 
+// windingUp reports whether work has been stopped and is not yet wound up. A replay
+// could not come to that work again, as all before it in its branch is stopped too.
+func (x *execution) windingUp() bool {
+	found := x.sum.Cancel
+	x.top.walk(func(f *frame) bool {
+		if e := f.entry; e != nil {
+			stopped := f.name == slotVerdict || isDeadline(f) && e.At <= x.now()
+			found = found || e.State == journal.Failing || stopped && unfinished(f.parent, new(journal.Fault))
+		}
+		return !found
+	})
+	return found
+}
+
+func isDeadline(f *frame) bool { return strings.HasPrefix(f.name, slotDeadline+codeDeadline) }
+
 // tryOut replays a run on the program that mail names, and reports finished work
 // that the program would not do the same way.
 func (e *Engine) tryOut(row stores.Run, m *journal.Mail) error {
@@ -335,13 +353,8 @@ func (e *Engine) tryOut(row stores.Run, m *journal.Mail) error {
 	if err := x.load(); err != nil {
 		return err
 	}
-	undoing := false
-	x.top.walk(func(f *frame) bool {
-		undoing = undoing || f.entry != nil && f.entry.State == journal.Failing
-		return true
-	})
-	if undoing {
-		return errors.New("it is in the middle of undoing steps; settle that first")
+	if m.Spec == nil && !row.Status.Ended() && x.windingUp() {
+		return errors.New("it is in the middle of stopping or undoing steps; settle that first")
 	}
 	check := x.probe
 	x.probe = new(probe) // the old frontier is dropped unvisited
