@@ -238,8 +238,14 @@ func (x *execution) blobLocked(b *batch, value string) uint64 {
 func (x *execution) send(c *stores.Commit) (stores.Outcome, error) {
 	for delay := 50 * time.Millisecond; ; delay = min(2*delay, 5*time.Second) {
 		x.eng.crashPoint(PointBeforeCommit, "")
+		sent, trusted := time.Now(), x.eng.trusted.Load()
 		out, err := x.eng.commit(x.eng.life, c, x.prog)
 		if err == nil {
+			// A process that was frozen meanwhile may read this answer before its timers
+			// fire, and must not go on to a write that another worker has since asked about.
+			if trusted != nil && sent.Before(*trusted) && time.Now().After(*x.eng.trusted.Load()) {
+				x.halt(&halted{errNotRenewed})
+			}
 			x.eng.crashPoint(PointAfterCommit, "")
 			return out, nil
 		}

@@ -65,6 +65,7 @@ type Engine struct {
 	stateDir string
 
 	program  atomic.Pointer[dsl.Program]
+	trusted  atomic.Pointer[time.Time] // until when the leases surely hold
 	programs programCache
 	secrets  secrets
 	events   observers

@@ -203,10 +203,12 @@ func (e *Engine) giveBack(row stores.Run) {
 	}
 }
 
+var errNotRenewed = errors.New("this worker could not renew its leases")
+
 // renew keeps the leases alive. A worker that cannot stops its effects before they end.
 func (e *Engine) renew() {
-	doubt := errors.New("this worker could not renew its leases")
-	lapse := time.AfterFunc(e.lease*5/6, func() { e.haltAll(doubt) })
+	lapse := time.AfterFunc(e.lease*5/6, func() { e.haltAll(errNotRenewed) })
+	e.trusted.Store(new(time.Now().Add(e.lease * 5 / 6)))
 	defer lapse.Stop()
 	for wait := e.lease / 4; ; {
 		select {
@@ -226,6 +228,7 @@ func (e *Engine) renew() {
 			continue
 		}
 		wait = e.lease / 4
+		e.trusted.Store(new(began.Add(e.lease * 5 / 6)))
 		lapse.Reset(e.lease*5/6 - time.Since(began))
 	}
 }
