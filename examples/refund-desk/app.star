@@ -67,3 +67,5 @@ refund = workflow(
         switch({Refund: step(pay, retry = 3), Refusal: []}),
     ],
 )
+
+mcp.expose([refund, policy], caller = auth.api_keys({secret("ACME_KEY"): "acme"}))

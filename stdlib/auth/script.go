@@ -34,6 +34,9 @@ func (s *script) Identify(_ context.Context, e *interp.Engine, r *Request) (id *
 	v, err := starlark.Call(thread, s.fn, starlark.Tuple{request{r}}, nil)
 	if err != nil {
 		message, trace := e.Program().Explain(err)
+		if strings.Contains(message, "no run") { // worded for an app that is loading
+			message = noEffects
+		}
 		return nil, fmt.Errorf("%s (%s)", message, strings.Join(trace, ", "))
 	}
 	if v == starlark.None {

@@ -111,8 +111,11 @@ func flat(t *dsl.Type) *dsl.Type {
 	return nil
 }
 
-// form gives the params of the elicitation for a pause.
+// form gives the params of the elicitation for a pause. A payload may be those params itself.
 func form(p *interp.Pause) map[string]any {
+	if own := gjson.GetBytes(p.Payload, "requestedSchema"); own.IsObject() {
+		return map[string]any{"message": gjson.GetBytes(p.Payload, "message").String(), "requestedSchema": jsontext.Value(own.Raw)}
+	}
 	var fields []dsl.Field
 	for _, f := range formFields(p.Decision) {
 		optional := f.Default != nil || f.Type.Kind() == dsl.OptionalKind

@@ -36,6 +36,8 @@ type Tool struct {
 	Input, Output *dsl.Type
 	// ReadOnly and Idempotent are promises to clients, which may then send a call again.
 	ReadOnly, Idempotent bool
+
+	written *writtenSchema // the author's own, if any
 }
 
 func exposeBuiltin() *dsl.Builtin {
@@ -51,6 +53,7 @@ func exposeBuiltin() *dsl.Builtin {
 			{Name: "instructions", Type: dsl.Str, Optional: true, Doc: "What a client's model should know of the server."},
 			{Name: "read_only", Optional: true, Doc: "Those of the components that change nothing. A knowledge base is always so."},
 			{Name: "idempotent", Optional: true, Doc: "Those for which a second call with the same input does nothing more."},
+			{Name: "schemas", Type: dsl.DictOf(dsl.DictOf(dsl.Any)), Optional: true, Doc: "JSON Schemas of your own for arguments, by tool name. They are published as written, and checked before the input's type."},
 		},
 		Fn: declareExpose,
 	}
@@ -84,6 +87,9 @@ func declareExpose(c *dsl.Call) (starlark.Value, error) {
 			Name: toolName(comp.Name), Description: comp.Description, Component: comp,
 			ReadOnly: comp.Kind == "rag" || slices.Contains(lists["read_only"], comp), Idempotent: slices.Contains(lists["idempotent"], comp),
 		})
+	}
+	if err := readSchemas(c, o.Tools); err != nil {
+		return nil, err
 	}
 	if err := Offer(c, o); err != nil {
 		return nil, err
@@ -169,7 +175,12 @@ func newOffered(t *Tool, o *Offering, group int) *offered {
 // input takes a component's input from a call's arguments. Where any input will
 // do, arguments other than the one field are themselves the input.
 func (t *offered) input(arguments json.RawMessage) (json.RawMessage, error) {
-	if t.field == "" {
+	if t.written != nil {
+		if err := t.written.check(arguments); err != nil {
+			return nil, dsl.Errorf("input.invalid", "the input of %s: %v", t.Name, err)
+		}
+	}
+	if t.field == "" || t.written != nil && t.in.Kind() == dsl.AnyKind {
 		return arguments, nil
 	}
 	var fields map[string]json.RawMessage

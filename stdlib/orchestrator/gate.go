@@ -50,7 +50,9 @@ func (t *turn) decide() (d decision, err error) {
 	case active != nil && d.passes() && d.best != active && d.best != t.fallback && (d.confidence >= newSubject || active == t.fallback):
 		d.route, d.reason = d.best, "the user changed the subject: "+d.why()
 	case active != nil:
-		d.route, d.reason = active, "the conversation is with "+active.id
+		if d.route, d.reason = active, "the conversation is with "+active.id; d.best != active {
+			d.confidence, d.intent = 1, active.id // what the classifier made of it was not acted on
+		}
 	case !d.passes() && d.best != nil && d.best.clarifies:
 		d.route, d.reason, d.doubt = d.best, d.why(), &doubt{Message: d.message, Routes: []string{d.best.id}}
 		d.question = "Is this about " + d.best.name + "?"

@@ -1,0 +1,232 @@
+package mcp_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	library "github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+	"github.com/tidwall/gjson"
+
+	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/agent"
+	"github.com/agrun/agrun/stdlib/llm"
+	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/stores"
+)
+
+var longName = strings.Repeat("long.", 18)
+
+// awkwardServer does over stdio what users have reported of real servers.
+func awkwardServer(mode string) {
+	pages := []string{
+		`{"nextCursor":"1","tools":[{"name":"pid","annotations":{"readOnlyHint":true}},{"name":"die"},{"name":"hang"},{"name":"cancelled"},{"name":"ask"}]}`,
+		`{"nextCursor":"2","tools":[7,{"description":"no name"},{"name":"bad","inputSchema":"text"},{"name":"twice","inputSchema":{"type":"object","type":"object"}}]}`,
+		`{"tools":[{"name":"` + longName + `","inputSchema":{"anyOf":[{"type":"object","properties":{"a":{"type":"string"}}},{"type":"object"}]}},` +
+			`{"name":"huge","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object"}}]}`,
+	}
+	asking, cancelled := map[string]string{}, 0
+	reply := func(id, result string) { fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", id, result) }
+	say := func(id string, v any) {
+		reply(id, fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, fmt.Sprint(v)))
+	}
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		m := gjson.Parse(lines.Text())
+		switch id := m.Get("id").Raw; m.Get("method").Str + m.Get("params.name").Str {
+		case "initialize":
+			reply(id, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"awkward","version":"1"}}`)
+		case "tools/list":
+			reply(id, pages[m.Get("params.cursor").Int()])
+		case "tools/callpid":
+			say(id, os.Getpid())
+		case "tools/calldie":
+			fmt.Fprintln(os.Stderr, "fatal: cannot use", os.Getenv("TOKEN"))
+			os.Exit(3)
+		case "tools/callhuge":
+			say(id, strings.Repeat("x", int(m.Get("params.arguments.size").Int())))
+		case "tools/call" + longName:
+			say(id, "from "+mode)
+		case "notifications/cancelled":
+			cancelled++
+		case "tools/callcancelled":
+			say(id, cancelled)
+		case "tools/callask":
+			asking[`"q`+id+`"`] = id
+			fmt.Printf(`{"jsonrpc":"2.0","id":"q%s","method":"elicitation/create","params":{"message":%s,"requestedSchema":{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}}}`+"\n", id, m.Get("params.arguments.message").Raw)
+		case "":
+			say(asking[id], m.Get("result.content.n").Raw)
+		}
+	}
+}
+
+const awkward = `
+def start(name):
+    return mcp.server(name, command = [env("SELF")], env = {"AWKWARD_SERVER": name, "TOKEN": secret("TOKEN"), "GORACE": "atexit_sleep_ms=0"})
+one = start("one")
+one.tool("pid", output = int)
+one.tool("die")
+one.tool("huge")
+one.tool("ask")
+one.tool("cancelled", output = int)
+workflow("hang", flow = step(one.tool("hang", alias = "hanger", idempotent = True), timeout = "50ms"))
+`
+
+func TestServerIsSharedAndRestarted(t *testing.T) {
+	a := open(t, awkward)
+	pids := make([]string, 8)
+	var runs sync.WaitGroup
+	for i := range pids {
+		runs.Go(func() { pids[i] = string(a.run("pid", "null").Output) })
+	}
+	runs.Wait()
+	if strings.Join(pids, "") != strings.Repeat(pids[0], len(pids)) || pids[0] == "" {
+		t.Fatalf("the runs used the processes %v", pids)
+	}
+
+	// The call that it died in may have had its effect.
+	died := a.run("die", "null")
+	contains(t, text(died.Pauses), "outcome-unknown", "exit status 3", `fatal: cannot use \u003csecret TOKEN\u003e`)
+	second := a.run("pid", "null")
+	if second.Err() != nil || string(second.Output) == pids[0] {
+		t.Fatalf("after its death: %s", text(second))
+	}
+
+	// A reload keeps a server that is unchanged, and ends one that is gone.
+	must(t, a.engine.Reload(a.load(awkward+"x = 1")))
+	contains(t, string(a.run("pid", "null").Output), string(second.Output))
+	must(t, a.engine.Reload(a.load("x = 1")))
+	process, err := os.FindProcess(int(gjson.ParseBytes(second.Output).Int()))
+	must(t, err)
+	eventually(t, "the server has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
+}
+
+func TestTimeoutCancelsTheCall(t *testing.T) {
+	a := open(t, awkward)
+	a.run("pid", "null")
+	eventually(t, "the server is told", func() bool { // the time may run out before the call is sent
+		contains(t, text(a.run("hang", "null").Error), "step.timeout")
+		return string(a.run("cancelled", "null").Output) != "0"
+	})
+}
+
+func TestReplyPastTheLimit(t *testing.T) {
+	a := open(t, awkward)
+	contains(t, text(a.run("huge", `{"size": 5000000}`).Error), "limit.size")
+	contains(t, string(a.run("huge", `{"size": 3}`).Output), `"xxx"`)
+}
+
+func TestQuestionsReachTheirOwnRuns(t *testing.T) {
+	a := open(t, awkward)
+	first, second := a.run("ask", `{"message": "first?"}`), a.run("ask", `{"message": "second?"}`)
+	contains(t, text(first.Pauses), "first?", `"to":"caller"`)
+	contains(t, text(second.Pauses), "second?")
+	contains(t, string(a.resume(second, `{"n": 2}`).Output), `"2"`)
+	contains(t, string(a.resume(first, `{"n": 1}`).Output), `"1"`)
+}
+
+func TestAgentOnAwkwardTools(t *testing.T) {
+	model, err := llmtest.Start(llmtest.Options{})
+	must(t, err)
+	defer model.Close()
+	a := open(t, awkward+`
+provider("p", api = "openai", base_url = "`+model.URL+`")
+agent("helper", model = "p/m", prompt = "Help.", tools = [one, start("two").tools(only = ["`+longName+`"])])`, llm.Module(), agent.Module())
+	model.Script(llmtest.Turn{Text: "hello"})
+	must(t, a.run("helper", `"hi"`).Err())
+	names := gjson.Get(text(model.Requests()[0]), "body.tools.#.function.name").Array()
+	if len(names) != 8 { // all three pages, less the four that cannot be used, and the second server's
+		t.Fatalf("the model was offered %v", names)
+	}
+	model.Script(llmtest.Turn{Calls: []llmtest.Call{{Name: names[5].Str, Args: "{}"}, {Name: names[7].Str, Args: "{}"}, {Name: "huge", Args: `{"size": 2000000}`}}})
+	model.Script(llmtest.Turn{Text: "done"})
+	must(t, a.run("helper", `"hi"`).Err())
+	last := gjson.Get(text(model.Requests()[2]), "body").Raw
+	if contains(t, last, "from one", "from two"); len(last) > 500_000 {
+		t.Fatalf("a huge result made a request of %d bytes", len(last))
+	}
+}
+
+// A server of the protocol version that has no handshake ends the call with its
+// question, so the answer may come at any time.
+func TestServerWithoutHandshake(t *testing.T) {
+	peer := server.NewMCPServer("peer", "1")
+	peer.AddTool(library.NewTool("book"), func(_ context.Context, req library.CallToolRequest) (*library.CallToolResult, error) {
+		if answer := server.ElicitationResponse(req.Params.InputResponses, "seat"); answer != nil {
+			return library.NewToolResultText(req.Params.RequestState + " " + fmt.Sprint(answer.Content)), nil
+		}
+		schema := map[string]any{"type": "object", "properties": map[string]any{"seat": map[string]any{"type": "string"}}}
+		return server.NewInputRequestBuilder("flight-7").Elicit("seat", library.ElicitationParams{Message: "Which seat?", RequestedSchema: schema}).ToolResult(), nil
+	})
+	inner := server.NewStreamableHTTPServer(peer)
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !library.IsModernProtocol(r.Header.Get(library.HeaderProtocolVersion)) {
+			http.Error(w, "no handshake here", http.StatusBadRequest)
+			return
+		}
+		inner.ServeHTTP(w, r)
+	}))
+	t.Cleanup(listener.Close)
+	a := open(t, `mcp.server("peer", url = "`+listener.URL+`").tool("book")`)
+	run := a.run("book", "{}")
+	contains(t, text(run), "Which seat?")
+	contains(t, text(a.resume(run, `{"seat": "4A"}`)), "flight-7 map[seat:4A]")
+}
+
+func TestHTTPFailures(t *testing.T) {
+	var status, calls atomic.Int32
+	var inner atomic.Pointer[server.StreamableHTTPServer]
+	restart := func() {
+		peer := server.NewMCPServer("peer", "1")
+		peer.AddTool(library.NewTool("pay"), func(context.Context, library.CallToolRequest) (*library.CallToolResult, error) {
+			return library.NewToolResultText(fmt.Sprint(calls.Add(1))), nil
+		})
+		inner.Store(server.NewStreamableHTTPServer(peer, server.WithStateful(true)))
+	}
+	restart()
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s := status.Load(); s != 0 {
+			http.Error(w, "said the proxy", int(s))
+			return
+		}
+		inner.Load().ServeHTTP(w, r)
+	}))
+	t.Cleanup(listener.Close)
+	a := open(t, `mcp.server("peer", url = "`+listener.URL+`").tool("pay")`)
+	contains(t, string(a.run("pay", "{}").Output), `"1"`)
+	restart() // which forgets the session
+	contains(t, string(a.run("pay", "{}").Output), `"2"`)
+	contains(t, string(a.run("pay", "{}").Output), `"3"`) // and now the new session knows the tool
+	status.Store(http.StatusTooManyRequests)
+	contains(t, text(a.run("pay", "{}").Error), "mcp.unavailable", "429 Too Many Requests: said the proxy")
+	status.Store(http.StatusBadGateway)
+	if run := a.run("pay", "{}"); run.Status != stores.Paused || run.Pauses[0].Name != "outcome-unknown" {
+		t.Fatalf("a write that may have arrived: %s", text(run))
+	}
+}
+
+func TestOlderTransportIsFound(t *testing.T) {
+	peer := server.NewMCPServer("peer", "1")
+	peer.AddTool(library.NewTool("hello"), func(context.Context, library.CallToolRequest) (*library.CallToolResult, error) {
+		return library.NewToolResultText("over SSE"), nil
+	})
+	listener := httptest.NewServer(server.NewSSEServer(peer, server.WithSSEEndpoint("/events")))
+	t.Cleanup(listener.Close)
+	a := open(t, `mcp.server("peer", url = "`+listener.URL+`/events").tool("hello")`)
+	contains(t, text(a.run("hello", "{}")), "over SSE")
+	listener.CloseClientConnections()
+	eventually(t, "it connects again", func() bool { return a.run("hello", "{}").Err() == nil })
+}
+
+func goTool(name string, fn func(context.Context) error) dsl.Module {
+	return interp.Tool(name, func(ctx context.Context, _ struct{}) (string, error) { return "done", fn(ctx) }, interp.ToolOptions{ReadOnly: true})
+}
