@@ -4,12 +4,14 @@ package stdlib
 
 import (
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/stdlib/a2a"
 	"github.com/agrun/agrun/stdlib/agent"
 	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/helpers"
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
 	"github.com/agrun/agrun/stdlib/mcp"
+	"github.com/agrun/agrun/stdlib/mesh"
 	"github.com/agrun/agrun/stdlib/orchestrator"
 	"github.com/agrun/agrun/stdlib/rag"
 	"github.com/agrun/agrun/stdlib/trigger"
@@ -27,6 +29,8 @@ func All() []dsl.Module {
 		auth.Module(),
 		ui.Module(),
 		mcp.Module(),
+		a2a.Module(),
+		mesh.Module(),
 		orchestrator.Module(),
 		trigger.Module(),
 	}

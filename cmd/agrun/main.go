@@ -53,6 +53,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		c.checkCommand(),
 		c.describeCommand(),
 		c.recordsCommand(),
+		c.keygenCommand(),
 		c.runsCommand(),
 		c.ragCommand(),
 		c.workerCommand(),

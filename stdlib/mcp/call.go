@@ -11,6 +11,7 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/mesh"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -22,6 +23,11 @@ func (x *exchange) call(ctx context.Context) (*result, error) {
 		arguments = json.RawMessage("{}")
 	} else if kind != '{' {
 		return nil, rpcErrorf(mcp.INVALID_PARAMS, "Invalid params: arguments must be an object")
+	}
+	if !x.message.overHTTP {
+		if refused := x.message.receive(x.engine); refused != nil {
+			return refusal(refused), nil
+		}
 	}
 	var r *result
 	var err error
@@ -44,6 +50,7 @@ func (x *exchange) call(ctx context.Context) (*result, error) {
 	if coded, ok := errors.AsType[*dsl.Error](err); ok {
 		return failure(coded.Code, coded.Message), nil
 	}
+	x.message.sign(r)
 	return r, err
 }
 
@@ -72,10 +79,15 @@ func (x *exchange) start(ctx context.Context, t *offered, arguments json.RawMess
 	}
 	req := interp.Request{Start: t.Component.Name, Input: input, Observe: x.observer()}
 	x.who[t.group].Stamp(&req)
+	if refused := x.enlist(t, &req); refused != nil {
+		return refusal(refused), nil
+	}
 	glance, cancel := context.WithTimeout(ctx, glanceTime)
 	run, err := x.engine.Run(glance, req)
 	cancel()
-	if run == nil {
+	if run == nil && errors.Is(err, interp.ErrConflict) {
+		return refusal(mesh.KeyReused()), nil
+	} else if run == nil {
 		return nil, err
 	}
 	if x.runID = run.ID; err != nil {

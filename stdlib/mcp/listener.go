@@ -25,7 +25,11 @@ type listener struct {
 // admit asks each offering's caller who sent a request, and answers it if none
 // knows, or the one that guards the tool that it calls. m is nil if there is no body.
 func (l *listener) admit(w http.ResponseWriter, r *http.Request, m *message) senders {
-	who, ask := make(senders, len(l.offerings)), auth.Request{Route: "mcp"}
+	ask, ok := l.ask(w, r, m)
+	if !ok {
+		return nil
+	}
+	who := make(senders, len(l.offerings))
 	var called *offered
 	if m != nil && m.Method == mcp.MethodToolsCall {
 		called = l.tools[m.params.Name]
@@ -38,7 +42,7 @@ func (l *listener) admit(w http.ResponseWriter, r *http.Request, m *message) sen
 		if who[i], refusal = id, cmp.Or(refusal, p); called != nil && called.group == i {
 			decisive = p
 		}
-		if id != nil && (sender == nil || sender.Tenant == "" && sender.Owner == "") {
+		if id != nil && (sender == nil || sender.Tenant == "") { // one with a tenant has a rate of its own
 			sender, local = id, local && o.Caller == nil
 		}
 	}

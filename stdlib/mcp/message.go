@@ -8,6 +8,8 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/agrun/agrun/stdlib/mesh"
 )
 
 // A message is a client's request, notification or response.
@@ -19,9 +21,12 @@ type message struct {
 	Result  jsontext.Value `json:"result"`
 	Error   jsontext.Value `json:"error"`
 
-	raw    []byte
-	params params
-	bad    error // why the params could not be read
+	raw         []byte
+	params      params
+	envelope    *mesh.Incoming
+	overHTTP    bool
+	traceparent string // of its HTTP request
+	bad         error  // why the params could not be read
 }
 
 // params holds those of every method that we read ourselves. Arguments stay as they were sent.

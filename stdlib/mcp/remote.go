@@ -13,6 +13,7 @@ import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/mcp/internal/link"
+	"github.com/agrun/agrun/stdlib/mesh"
 )
 
 const toolKind = "mcp"
@@ -78,6 +79,7 @@ type dialogue struct {
 	*visit
 	tool      *RemoteTool
 	label     string
+	mesh      *mesh.Call     // nil unless the server has a target
 	input     starlark.Value // the arguments, with their secrets sealed
 	write     interp.Effect
 	questions []string          // those that the server has asked while the call was open
@@ -113,6 +115,7 @@ func (t *RemoteTool) call(v *visit, input starlark.Value) (starlark.Value, error
 	if t.price > 0 {
 		first.Ledger, first.Cost = "tool:"+t.component.Name, t.price
 	}
+	d.join(&first)
 	reply, err := d.exchange(first, func(ctx context.Context, a *interp.Attempt, to *link.Address) (*link.Reply, error) {
 		return d.send(ctx, a, to, nil)
 	})
@@ -203,11 +206,17 @@ func (d *dialogue) request(ctx context.Context, a *interp.Attempt, to *link.Addr
 	for name, value := range more {
 		r.Params[name] = value
 	}
+	if err := d.seal(a, r, tool, arguments); err != nil {
+		return nil, err
+	}
 	return d.pool.Send(ctx, to, r)
 }
 
 // exchange makes an effect of a request. It gives {result}, or {question, held}. A tool's own error fails it.
 func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *interp.Attempt, *link.Address) (*link.Reply, error)) (gjson.Result, error) {
+	if d.mesh != nil && !effect.Metered {
+		d.mesh.Meter(&effect, false)
+	}
 	got, err := d.do(effect, func(ctx context.Context, a *interp.Attempt, to *link.Address) ([]byte, error) {
 		reply, err := send(ctx, a, to)
 		if err != nil {
@@ -220,11 +229,18 @@ func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *in
 		if !result.IsObject() {
 			return nil, &link.Error{Message: "its reply has no result", Sent: true}
 		}
+		charged := d.settle(a, result)
 		if result.Get("isError").Bool() && !unended(result) {
-			return nil, toolError(d.c.Engine(), d.label, result)
+			return nil, cmp.Or(meshError(d.c.Engine(), d.label, result), toolError(d.c.Engine(), d.label, result))
+		}
+		if charged > 0 {
+			return fmt.Appendf(nil, `{"result":%s,"charged":%d}`, reply.Result, int64(charged)), nil
 		}
 		return fmt.Appendf(nil, `{"result":%s}`, reply.Result), nil
 	})
+	if d.mesh != nil {
+		d.mesh.Charged = max(d.mesh.Charged, dsl.Money(parsed(got).Get("charged").Int()))
+	}
 	return parsed(got), err
 }
 

@@ -32,6 +32,9 @@ type result struct {
 	ResultType    string         `json:"resultType,omitzero"`
 	InputRequests map[string]any `json:"inputRequests,omitzero"`
 	RequestState  string         `json:"requestState,omitzero"`
+
+	run *interp.Run // that it tells of, if any
+	who *auth.Identity
 }
 
 type block struct {
@@ -134,6 +137,7 @@ func report(t *offered, who *auth.Identity, run *interp.Run) *result {
 		r = &result{IsError: true, Content: []block{textBlock(waiting(t, run, s.Pauses))}}
 	}
 	r.setMeta(runKey, s)
+	r.run, r.who = run, who
 	return r
 }
 

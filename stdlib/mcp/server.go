@@ -16,6 +16,7 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/internal/outbound"
 	"github.com/agrun/agrun/stdlib/mcp/internal/link"
 )
 
@@ -92,7 +93,7 @@ func (s *Server) readCommand(c *dsl.Call) (err error) {
 	if s.command = slices.Collect(starlark.Elements(words.(starlark.Iterable))); len(s.command) == 0 {
 		return c.Errorf("command", "it names no program")
 	}
-	if s.env, err = textPairs(c.Value("env")); err != nil {
+	if s.env, err = outbound.Pairs(c.Value("env")); err != nil {
 		return c.Errorf("env", "%v", err)
 	}
 	return nil
@@ -110,39 +111,11 @@ func (s *Server) readURL(c *dsl.Call) error {
 		c.Hold(s.headers)
 	}
 	if _, computed := s.headers.(starlark.Callable); !computed {
-		if _, err := textPairs(s.headers); err != nil {
+		if _, err := outbound.Pairs(s.headers); err != nil {
 			return c.Errorf("headers", "%v", err)
 		}
 	}
 	return nil
-}
-
-// textPairs reads a dict from names to strings and secrets. It leaves out those that are None.
-func textPairs(v starlark.Value) (pairs []starlark.Tuple, _ error) {
-	if v == nil || v == starlark.None {
-		return nil, nil
-	}
-	d, ok := v.(starlark.IterableMapping)
-	if !ok {
-		return nil, fmt.Errorf("want a dict, got %s", v.Type())
-	}
-	for _, item := range d.Items() {
-		name, _ := starlark.AsString(item[0])
-		text, plain := item[1].(starlark.String)
-		_, secret := item[1].(*dsl.Secret)
-		switch {
-		case !httpguts.ValidHeaderFieldName(name):
-			return nil, fmt.Errorf("%s cannot be a name here", item[0])
-		case item[1] == starlark.None:
-			continue
-		case !plain && !secret:
-			return nil, fmt.Errorf("%s is %s; want a string or a secret", name, item[1].Type())
-		case strings.Contains(string(text), "<secret "):
-			return nil, fmt.Errorf("%s holds a secret's name, not its value\njoin a secret to text with +, not with %% or format", name)
-		}
-		pairs = append(pairs, item)
-	}
-	return pairs, nil
 }
 
 // A visit is one use of a server by a run.
@@ -163,7 +136,7 @@ func (s *Server) visit(c *interp.Context) (*visit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.computed, err = textPairs(headers); err != nil {
+	if v.computed, err = outbound.Pairs(headers); err != nil {
 		return nil, dsl.Errorf("step.error", "the headers of %s: %v", s.Name, err)
 	}
 	return v, nil
@@ -189,13 +162,14 @@ func (v *visit) address(a *interp.Attempt) (_ *link.Address, err error) {
 		later, _ := e.Program().Declared(serverKind, now.Name).(*Server)
 		return later != nil && later.spelling == now.spelling && (!computed || idle < idleTime)
 	}}
+	introduce(e, now, to)
 	for _, word := range now.command {
 		to.Command = append(to.Command, reveal(word))
 	}
 	for _, pair := range now.env {
 		to.Env = append(to.Env, reveal(pair[0])+"="+reveal(pair[1]))
 	}
-	headers, _ := textPairs(now.headers) // none, if it is a function
+	headers, _ := outbound.Pairs(now.headers) // none, if it is a function
 	if now.url != nil {
 		to.URL = reveal(now.url)
 	}

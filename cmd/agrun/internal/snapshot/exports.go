@@ -2,11 +2,15 @@ package snapshot
 
 import (
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/stdlib/a2a"
 	"github.com/agrun/agrun/stdlib/mcp"
 )
 
 func exports(prog *dsl.Program) []Export {
 	all := []Export{}
+	for _, c := range a2a.Exposed(prog) {
+		all = append(all, Export{"a2a", c.Name, c.Name, signature(c.Input, c.Output)})
+	}
 	for _, o := range mcp.Offerings(prog) {
 		for _, t := range o.Tools {
 			if c := t.Component; c != nil {

@@ -52,6 +52,9 @@ func (c *conn) httpClient() *http.Client {
 			for name, values := range c.address.Header {
 				req.Header[name] = values
 			}
+			if c.address.Stamp != nil {
+				c.address.Stamp(req.Header)
+			}
 			resp, err := shared.RoundTrip(req)
 			if err == nil {
 				t.status.Store(int32(resp.StatusCode)) //nolint:gosec // three digits

@@ -28,6 +28,9 @@ type Address struct {
 	Command, Env    []string
 	Dir, URL        string
 	Header          http.Header
+	// Stamp, if set, adds headers that differ from one request to the next. Peer stands for it.
+	Stamp func(http.Header) `json:"-"`
+	Peer  string
 	// Wanted reports whether a connection that has been idle for some time is to be kept.
 	Wanted func(idle time.Duration) bool `json:"-"`
 }
