@@ -98,8 +98,14 @@ func (d *dialogue) callAgain(result gjson.Result, round int) (gjson.Result, erro
 	})
 }
 
-// backoff doubles from a quarter of a second to about a minute.
-func backoff(round int) time.Duration { return 250 * time.Millisecond << min(round, 8) }
+// backoff doubles from a quarter of a second to about a minute. After an hour it is
+// a quarter of an hour, since each look stays in the run's journal.
+func backoff(round int) time.Duration {
+	if round > 60 {
+		return 15 * time.Minute
+	}
+	return 250 * time.Millisecond << min(round, 8)
+}
 
 // answerPeer passes on the pause of another agrun's run. A pause takes one answer, so it is safe to send again.
 func (d *dialogue) answerPeer(pause gjson.Result, run string) (gjson.Result, error) {
