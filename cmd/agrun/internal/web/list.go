@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
@@ -65,7 +67,7 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 		}
 		if note := noteOf(r.trim(run)); matches(words, run.ID, run.Start, run.Tenant, run.Owner, run.Thread, note, string(input), string(run.Output)) {
 			found = append(found, listed{
-				ID: run.ID, Status: run.Status, Start: run.Start, Tenant: run.Tenant, Input: clip(string(input), previewSize),
+				ID: run.ID, Status: run.Status, Start: run.Start, Tenant: run.Tenant, Input: preview(input),
 				Note: clip(note, previewSize), Spend: run.Spend.Total, Created: run.Created, Updated: run.Updated,
 			})
 		}
@@ -83,6 +85,22 @@ func (r *request) input(id string) (json.RawMessage, error) {
 	}
 	input, _ := req.Input.(json.RawMessage)
 	return input, nil
+}
+
+// preview words a value for a list, without the punctuation of its outermost level.
+func preview(value json.RawMessage) string {
+	v := gjson.ParseBytes(value)
+	if !v.IsObject() {
+		return clip(v.String(), previewSize)
+	}
+	var text string
+	v.ForEach(func(key, field gjson.Result) bool {
+		if field.Type != gjson.Null {
+			text += " · " + key.Str + ": " + clip(field.String(), previewSize)
+		}
+		return len(text) < previewSize
+	})
+	return clip(strings.TrimPrefix(text, " · "), previewSize)
 }
 
 func noteOf(run *interp.Run) string {

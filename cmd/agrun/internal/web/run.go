@@ -63,7 +63,7 @@ func flatten(rows []page.Row, steps []*interp.Step, depth int, origin time.Time)
 	for _, s := range steps {
 		row := page.Row{Depth: depth, Name: clip(s.Name, previewSize), Kind: s.Kind, Status: s.Status, Branch: s.Branch}
 		row.SetTimes(origin, s.Started, s.Ended)
-		if !s.Effect {
+		if !s.Effect && strings.HasSuffix(s.Node, "/"+s.Name) { // not what the node calls, or its undo
 			row.Node = s.Node
 		}
 		if s.Attempts > 1 {

@@ -42,7 +42,7 @@ function Shape({ box: b, look, frame }: { box: Box; look: Look; frame?: boolean 
           <path d={iconPath(look.status)} transform="scale(.75) translate(-8,-8)" />
         </g>
       )}
-      {look.tally && <text class="tally" x={b.w - 14} y={-5}>{look.tally}</text>}
+      {look.tally && <text class="tally" x={frame ? b.w - 14 : b.w + 7} y={frame ? 15 : b.h / 2 + 4}>{look.tally}</text>}
     </g>
   );
   return look.href ? <a href={look.href} aria-label={b.label}>{shape}</a> : shape;
@@ -60,14 +60,14 @@ export function Canvas({ graph, look, edgeLook, radius = 8 }: Props) {
   const [fit, setFit] = useState(1);
   const [zoom, setZoom] = useState(1);
   useLayoutEffect(() => {
-    const measure = () => setFit(Math.max(0.6, Math.min(1, (view.current!.clientWidth - 16) / graph.width)));
+    const measure = () => setFit(Math.max(0.6, Math.min(1, (view.current!.clientWidth - 16) / graph.width, Math.max(0.75, (innerHeight - 180) / graph.height))));
     const observer = new ResizeObserver(measure);
     measure();
     observer.observe(view.current!);
     return () => observer.disconnect();
-  }, [graph.width]);
+  }, [graph.width, graph.height]);
   useLayoutEffect(() => {
-    if (!edgeLook || graph.frames.length) view.current!.scrollLeft = (view.current!.scrollWidth - view.current!.clientWidth) / 2;
+    view.current!.scrollLeft = (view.current!.scrollWidth - view.current!.clientWidth) / 2;
   }, [fit]);
   const edges = graph.edges.map((edge) => ({ edge, look: edgeLook?.(edge) ?? {} })).sort((a, b) => +!!a.look.status - +!!b.look.status);
   return (
@@ -101,9 +101,9 @@ const shorten = (text: string) => (text.length > 44 ? text.slice(0, 43) + "…" 
 
 /** Lays out any directed graph from left to right. Edges name their ends by index, and keep their order. */
 export function arrange(nodes: Omit<Box, "x" | "y" | "w" | "h">[], links: Omit<Edge, "points" | "label_at">[]): Graph {
-  const g = new Dagre({ multigraph: true }).setGraph({ rankdir: "LR", ranksep: 56, nodesep: 32, edgesep: 16, marginx: 24, marginy: 28 });
+  const g = new Dagre({ multigraph: true }).setGraph({ rankdir: "LR", ranksep: 56, nodesep: 36, edgesep: 28, marginx: 24, marginy: 28 });
   const short = nodes.map((n) => ({ ...n, label: shorten(n.label), detail: shorten(n.detail ?? "") }));
-  short.forEach((n, i) => g.setNode(`${i}`, { width: Math.max(n.label.length * 8, n.detail.length * 6.2, 90) + 36, height: 58 }));
+  short.forEach((n, i) => g.setNode(`${i}`, { width: Math.max(n.label.length * 8, n.detail.length * 6.2, 90) + 36, height: 54 }));
   const labels = links.map((l) => l.label?.split("\n").map(shorten) ?? []);
   links.forEach((l, i) => g.setEdge(`${l.from}`, `${l.to}`, { width: Math.max(0, ...labels[i].map((line) => line.length * 6.2)), height: labels[i].length * 15, labelpos: "l", labeloffset: 6 }, `${i}`));
   layout(g);

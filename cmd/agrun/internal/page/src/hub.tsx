@@ -25,9 +25,9 @@ export function HubPage() {
     <Shell name="Hub" detail={count(hub.applications.length, "application")} tabs={tabs} active={view === "trace" ? "traces" : view || "topology"}>
       <Alert status="waiting">{trouble}</Alert>
       <Alert status="waiting">
-        {hub.damaged > 0 && (
+        {hub.damaged > 0 && ["", "topology"].includes(view) && (
           <details open={hub.damaged <= 3}>
-            <summary>Left out as damaged: {count(hub.damaged, "line")} or {hub.damaged === 1 ? "file" : "files"}. The rest is shown.</summary>
+            <summary>{count(hub.damaged, "damaged part")} of the files {hub.damaged === 1 ? "was" : "were"} left out. The rest is shown.</summary>
             <pre>{hub.damage.join("\n")}</pre>
           </details>
         )}

@@ -71,7 +71,7 @@ export interface Hub {
   damaged: number;
 }
 
-export const contractName = (c: ContractName) => (c.start ? `${c.application}.${c.start}` : c.application);
+export const contractName = (c: ContractName) => (c.start ? `${c.application}/${c.start}` : c.application);
 export const contractQuery = (c: ContractName) => ({ app: c.application, start: c.start });
 export const spendOf = (t: Tally) => (t.unpriced ? (t.spend_usd ? `over ${money(t.spend_usd)}` : "unknown") : money(t.spend_usd));
 export const summary = (t: Tally, noun: string) => [count(t.count, noun), t.errors && `${t.errors.toLocaleString("en-US")} failed`, (t.spend_usd || t.unpriced) && spendOf(t)].filter(Boolean).join(" · ");

@@ -65,7 +65,7 @@ function StepDetails({ run, place, row }: { run: Run; place: string; row: Row })
   return (
     <>
       <Facts of={{
-        Status: <Status of={s.status} />, Kind: s.kind, Began: s.started && new Date(s.started).toLocaleTimeString(), Took: row.took >= 0 && duration(row.took), Attempts: s.attempts,
+        Status: <Status of={s.status} />, Kind: s.kind, Began: s.started && new Date(s.started).toLocaleTimeString(), Took: row.took >= 0 && duration(row.took), Attempts: (s.effect || row.attempts) && s.attempts,
         "Child run": s.run_id && s.run_id !== run.id && <a href={link("run", { id: s.run_id })}>{s.run_id}</a>, "Idempotency key": s.key && <code>{s.key}</code>,
       }} />
       {s.error && <Why error={s.error} />}
@@ -146,7 +146,7 @@ export function RunView({ app, query }: { app: App; query: Query }) {
         {mayRetry && data.outdated && button(ended ? "Retry on the latest code" : "Move to the latest code", "retry", { latest: true })}
         {!ended && !run.parent_id && button("Cancel run", "cancel", {}, "Cancel this run, and undo its steps?")}
         <Facts of={{
-          Started: <When time={run.created} />, Took: ended && duration(Date.parse(run.updated) - Date.parse(run.created)), Wakes: run.wake && <When time={run.wake} />,
+          Started: <When time={run.created} />, Took: ended && duration(Date.parse(run.updated) - Date.parse(run.created)), Wakes: run.status === "waiting" && run.wake && <When time={run.wake} />,
           Spend: spent(run.spend), Tenant: run.tenant, Owner: run.owner, Thread: run.thread, Code: data.outdated && "an earlier version",
           Parent: run.parent_id && <a href={link("run", { id: run.parent_id })}>{run.parent_id}</a>,
         }} />
@@ -161,7 +161,7 @@ export function RunView({ app, query }: { app: App; query: Query }) {
           {run.status === "running" && (news.text || news.note) && <Panel title="Now"><LiveNews news={news} /></Panel>}
           {steps && <Timeline rows={steps} places={places} selected={query.step} liveSince={ended ? undefined : Date.parse(run.created)} />}
           <div class="pair">
-            {data.input !== undefined && <Panel title="Input"><Value of={data.input} /></Panel>}
+            {data.input != null && <Panel title="Input"><Value of={data.input} /></Panel>}
             {run.status === "finished" && <Panel title="Output"><Value of={run.output} /></Panel>}
           </div>
         </div>

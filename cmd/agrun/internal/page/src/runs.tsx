@@ -56,7 +56,7 @@ function Table({ filter }: { filter: Query }) {
             <tr key={r.id}>
               <td><Status of={r.status} /></td>
               <td><a class="cover" data-item href={link("run", { id: r.id })}>{r.start}</a><div class="mono faint">{r.id}</div></td>
-              <td class="wide"><span class="mono faint">{r.input === "null" ? "" : r.input}</span><div class="tinted" data-status={r.status}>{r.note}</div></td>
+              <td class="wide"><span class="faint">{r.input}</span><div class="tinted" data-status={r.status}>{r.note}</div></td>
               {tenants && <td class="wide">{r.tenant}</td>}
               <td class="wide figure">{hasEnded(r.status) && duration(Date.parse(r.updated) - Date.parse(r.created))}</td>
               <td class="wide figure">{r.spend !== 0 && money(r.spend)}</td>

@@ -10,14 +10,14 @@ export function Topology({ hub }: { hub: Hub }) {
   const graph = useMemo(() => {
     const index = new Map(hub.applications.map((a, i) => [a.name, i]));
     return arrange(
-      hub.applications.map((a) => ({ node: a.name, kind: a.described ? "application" : "missing", label: a.name, detail: a.described || a.count ? summary(a, "run") : "no snapshot" })),
-      hub.links.map((l) => ({ from: index.get(l.from)!, to: index.get(l.to.application)!, dashed: !l.count, label: `${l.to.start ?? ""}${l.broken ? " (broken)" : ""}\n${summary(l, "call")}` })),
+      hub.applications.map((a) => ({ node: a.name, kind: a.described ? "application" : "missing", label: a.name, detail: a.count ? summary(a, "run") : a.described ? "no runs" : "no snapshot" })),
+      hub.links.map((l) => ({ from: index.get(l.from)!, to: index.get(l.to.application)!, dashed: !l.count, label: `${l.to.start ?? ""}${l.broken ? " (broken)" : ""}${l.count ? "\n" + summary(l, "call") : ""}` })),
     );
   }, [hub]);
   return (
     <>
       <Heading title="Topology" lead={[count(hub.applications.length, "application"), count(hub.links.length, "link"), `${count(hub.runs, "run")} in ${count(hub.traces, "trace")}`].join(" · ")} />
-      {hub.problems.slice(0, 5).map((p) => <Alert>{p.message} <a href={link("contracts", contractQuery(p.contract))}>See who is affected</a></Alert>)}
+      {hub.problems.slice(0, 5).map((p) => <Alert>{p.message} · <a href={link("contracts", contractQuery(p.contract))}>See who is affected</a></Alert>)}
       {hub.applications.length === 0 ? (
         <Empty icon="topology" title="No applications">Write a snapshot of each with agrun describe --json, and its runs with agrun records export.</Empty>
       ) : (
