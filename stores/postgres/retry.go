@@ -49,7 +49,7 @@ func codeOf(err error) string {
 // collided reports that another transaction got in the way, and this one was undone.
 func collided(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (strings.HasPrefix(e.Code, "40") || e.Code == "55P03" || e.Code == "23505" && e.ConstraintName == "runs_pkey")
+	return ok && (strings.HasPrefix(e.Code, "40") || e.Code == "55P03" || e.Code == "23505" && e.ConstraintName == "runs_by_id")
 }
 
 // lost reports that the server could not be reached, or that its answer did not come.

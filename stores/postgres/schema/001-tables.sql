@@ -1,7 +1,8 @@
 -- Names compare by their bytes, as they do in every store.
 --
--- An index that starts with app is partial even where it need not be. That keeps
--- the planner from choosing it for a lookup by id while the table is still empty.
+-- While a table is empty every index looks alike to the planner, and a function
+-- keeps its plans. So no index is of use for a condition on app alone: each that
+-- has app is partial, or holds it under a collation that no query compares by.
 
 CREATE SEQUENCE agrun.numbers CACHE 1;
 
@@ -48,10 +49,11 @@ CREATE TABLE agrun.runs (
     told_mail   bigint,
     told_status text,
     told_parts  jsonb, -- the tries that did not apply, and the mail that was not delivered
-    state    bytea,
-    PRIMARY KEY (id, app)
+    state    bytea
 ) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.05);
 
+CREATE UNIQUE INDEX runs_by_id ON agrun.runs (id, app COLLATE "POSIX");
+ALTER TABLE agrun.runs REPLICA IDENTITY USING INDEX runs_by_id;
 CREATE INDEX runs_listed ON agrun.runs (app, created, id) WHERE created IS NOT NULL;
 CREATE INDEX runs_by_status ON agrun.runs (app, status, created, id) WHERE status NOT IN ('finished', 'pruned');
 CREATE INDEX runs_by_tenant ON agrun.runs (tenant, app, created, id) WHERE tenant <> '';
@@ -72,10 +74,11 @@ CREATE TABLE agrun.queue (
     id     text COLLATE "C" NOT NULL,
     app    text COLLATE "C" NOT NULL,
     root   text COLLATE "C" NOT NULL,
-    tenant text COLLATE "C" NOT NULL,
-    PRIMARY KEY (id, app)
+    tenant text COLLATE "C" NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000, vacuum_truncate = false);
 
+CREATE UNIQUE INDEX queue_by_id ON agrun.queue (id, app COLLATE "POSIX");
+ALTER TABLE agrun.queue REPLICA IDENTITY USING INDEX queue_by_id;
 CREATE INDEX queue_ready ON agrun.queue (app, tenant, due, number) WHERE NOT timer;
 CREATE INDEX queue_timers ON agrun.queue (app, due) WHERE timer;
 CREATE INDEX queue_by_root ON agrun.queue (root, timer, due, number);
@@ -106,13 +109,14 @@ CREATE TABLE agrun.pauses (
     run    text COLLATE "C" NOT NULL,
     root   text COLLATE "C" NOT NULL,
     tenant text COLLATE "C" NOT NULL,
-    body   bytea,
-    PRIMARY KEY (id, app)
+    body   bytea
 );
 
+CREATE UNIQUE INDEX pauses_by_id ON agrun.pauses (id, app COLLATE "POSIX");
+ALTER TABLE agrun.pauses REPLICA IDENTITY USING INDEX pauses_by_id;
 CREATE INDEX pauses_listed ON agrun.pauses (app, opened, id) WHERE opened IS NOT NULL;
-CREATE INDEX pauses_by_run ON agrun.pauses (run, app);
-CREATE INDEX pauses_by_root ON agrun.pauses (root, app);
+CREATE INDEX pauses_by_run ON agrun.pauses (run);
+CREATE INDEX pauses_by_root ON agrun.pauses (root);
 
 CREATE TABLE agrun.cells (
     count  bigint NOT NULL,

@@ -1,4 +1,7 @@
 -- In the JSON that these functions take, bytes are given as an index into p_blobs.
+--
+-- No table is joined plainly, here or in the other functions: a plan made while it
+-- was empty would go on reading all of it.
 
 CREATE FUNCTION agrun.change_cell(p_app text, c jsonb, p_blobs bytea[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -34,8 +37,9 @@ END $$;
 CREATE FUNCTION agrun.write_records(p_numbers bigint[], p_slots int[], p_keys bytea[], p_values bytea[]) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
     IF array_position(p_values, NULL) IS NOT NULL THEN
-        DELETE FROM agrun.records c USING (SELECT unnest(p_slots) slot, unnest(p_keys) k, unnest(p_values) v) w
-        WHERE w.v IS NULL AND c.run = p_numbers[w.slot] AND c.head = agrun.head(w.k) AND c.hash = agrun.hash(w.k);
+        DELETE FROM agrun.records WHERE ctid = ANY (ARRAY(
+            SELECT (SELECT ctid FROM agrun.records WHERE run = p_numbers[w.slot] AND head = agrun.head(w.k) AND hash = agrun.hash(w.k))
+            FROM (SELECT unnest(p_slots) slot, unnest(p_keys) k, unnest(p_values) v) w WHERE w.v IS NULL));
     END IF;
     INSERT INTO agrun.records SELECT p_numbers[slot], agrun.head(k), agrun.hash(k), agrun.tail(k), v
     FROM (SELECT unnest(p_slots) slot, unnest(p_keys) k, unnest(p_values) v) w WHERE v IS NOT NULL
@@ -115,7 +119,7 @@ BEGIN
         RETURN QUERY SELECT CASE WHEN r.nonce <> '' AND r.nonce = c.run->>'nonce' THEN 'created' ELSE 'exists' END,
             c.part::int, NULL::bigint, NULL, NULL, NULL, NULL::jsonb
         FROM jsonb_array_elements(p_more->'creates') WITH ORDINALITY c (run, part)
-        JOIN agrun.runs r ON r.id = c.run->>'id' AND r.app = p_app;
+        CROSS JOIN LATERAL (SELECT nonce FROM agrun.runs WHERE id = c.run->>'id' AND app = p_app OFFSET 0) r;
         IF FOUND THEN
             RETURN;
         END IF;
@@ -249,16 +253,16 @@ BEGIN
     END IF;
 
     FOR m IN UPDATE agrun.runs r SET
-        seq = u_seq[i], updater = r.token, updated = u_now[i], state = coalesce(u_state[i], r.state),
-        program = coalesce(nullif(u_program[i], ''), r.program), crashes = CASE WHEN u_progress[i] THEN 0 ELSE r.crashes END,
-        holder = CASE WHEN u_status[i] = '' THEN r.holder END,
-        status = CASE WHEN u_status[i] = '' OR u_status[i] = 'waiting' AND r.mail > u_seen[i] THEN 'running' ELSE u_status[i] END,
-        told_status = CASE WHEN u_status[i] = '' OR u_status[i] = 'waiting' AND r.mail > u_seen[i] THEN 'running' ELSE u_status[i] END,
-        wake = CASE WHEN u_status[i] = 'waiting' AND r.mail <= u_seen[i] THEN u_wake[i] END,
-        ended = CASE WHEN u_status[i] NOT IN ('', 'running', 'waiting') AND r.id = r.root THEN u_now[i] END,
-        told_mail = r.mail, told_parts = NULL
-        FROM generate_series(1, v_updates) i WHERE r.id = u_id[i] AND r.app = p_app
-        RETURNING i, r.number, r.mail, r.status, r.holder, r.wake, r.cap, r.root, r.tenant
+        (seq, updated, state, program, crashes, holder, status, told_status, wake, ended) = (
+            SELECT u_seq[i], u_now[i], coalesce(u_state[i], r.state), coalesce(nullif(u_program[i], ''), r.program),
+                CASE WHEN u_progress[i] THEN 0 ELSE r.crashes END, CASE WHEN u_status[i] = '' THEN r.holder END, left_as, left_as,
+                CASE WHEN left_as = 'waiting' THEN u_wake[i] END,
+                CASE WHEN left_as NOT IN ('running', 'waiting') AND r.id = r.root THEN u_now[i] END
+            FROM (SELECT i, CASE WHEN u_status[i] = '' OR u_status[i] = 'waiting' AND r.mail > u_seen[i] THEN 'running' ELSE u_status[i] END AS left_as
+                FROM (SELECT array_position(u_id, r.id) AS i OFFSET 0) place OFFSET 0) u
+        ), updater = r.token, told_mail = r.mail, told_parts = NULL
+        WHERE r.id = ANY (u_id) AND r.app = p_app
+        RETURNING array_position(u_id, r.id) AS i, r.number, r.mail, r.status, r.holder, r.wake, r.cap, r.root, r.tenant
     LOOP
         v_numbers[m.i] := m.number;
         RETURN NEXT ('updated', m.i, m.mail, m.status, NULL, m.root, NULL)::agrun.answer;

@@ -60,8 +60,8 @@ DECLARE
     f text;
 BEGIN
     FOREACH f IN ARRAY ARRAY['commit', 'claim', 'unclaim', 'renew', 'leave', 'read_records', 'prune', 'prune_programs'] LOOP
-        EXECUTE format('ALTER FUNCTION agrun.%I SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-            SET enable_mergejoin = off SET enable_material = off SET jit = off SET plan_cache_mode = force_generic_plan', f);
+        EXECUTE format('ALTER FUNCTION agrun.%I SET enable_seqscan = off SET enable_bitmapscan = off
+            SET jit = off SET plan_cache_mode = force_generic_plan', f);
     END LOOP;
 END $$;
 ALTER FUNCTION agrun.claim SET enable_sort = off;
