@@ -57,8 +57,8 @@ type observers struct {
 }
 
 type observer struct {
-	id       string // set if other engines are asked for their events too
-	fn       func(Event)
+	id       string      // set if other engines are asked for their events too
+	fn       func(Event) // nil if it only asks on behalf of the observers of every run
 	types    []EventType
 	mu       sync.Mutex
 	queue    []Event
@@ -73,9 +73,14 @@ type observer struct {
 // Given types, fn gets only those, and the run is spared the cost of the others.
 //
 // On a store that is a [stores.Relay], an observer of one root also hears the other
-// engines that work on it. An observer of every run hears this engine alone.
+// engines that work on it. An observer of every run hears this engine alone, and
+// unless [Engine.Work] is under way, also the others on the runs that it waits for.
 func (e *Engine) Observe(root string, fn func(Event), types ...EventType) (stop func()) {
-	o, all := &observer{fn: fn, types: types}, &e.events
+	return e.observe(root, &observer{fn: fn, types: types})
+}
+
+func (e *Engine) observe(root string, o *observer) (stop func()) {
+	all := &e.events
 	if _, relays := e.session.(stores.Relay); relays && root != "" {
 		o.id = newID()
 	}
@@ -122,7 +127,7 @@ func (x *execution) emit(s *scope, ev Event, f *frame) {
 	defer all.mu.RUnlock()
 	for _, root := range [...]string{x.row.Root, ""} {
 		for _, o := range all.byRoot[root] {
-			if wants(o.types, ev.Type) {
+			if o.fn != nil && wants(o.types, ev.Type) {
 				fill()
 				o.add(ev)
 			}

@@ -61,6 +61,30 @@ func (e *Engine) ask(root string, o *observer, over bool) {
 	}
 }
 
+// askForAll has the observers of every run hear the other engines on one root.
+func (e *Engine) askForAll(root string) (stop func()) {
+	if _, relays := e.session.(stores.Relay); !relays {
+		return func() {}
+	}
+	e.mu.Lock()
+	working := e.workers > 0
+	e.mu.Unlock()
+	e.events.mu.RLock()
+	all := slices.Clone(e.events.byRoot[""])
+	e.events.mu.RUnlock()
+	if working || len(all) == 0 {
+		return func() {}
+	}
+	proxy := new(observer)
+	for _, o := range all {
+		if proxy.types = append(proxy.types, o.types...); len(o.types) == 0 {
+			proxy.types = nil
+			break
+		}
+	}
+	return e.observe(root, proxy)
+}
+
 // askAgain reports whether there was anything to ask for.
 func (e *Engine) askAgain() bool {
 	var m relayed
@@ -132,8 +156,12 @@ func (e *Engine) hear(message []byte) {
 	}
 	if m.Event != nil {
 		e.events.mu.RLock()
-		for _, o := range e.events.byRoot[m.Event.RootID] {
-			if wants(o.types, m.Event.Type) {
+		observers := e.events.byRoot[m.Event.RootID]
+		if slices.ContainsFunc(observers, func(o *observer) bool { return o.fn == nil }) {
+			observers = slices.Concat(observers, e.events.byRoot[""])
+		}
+		for _, o := range observers {
+			if o.fn != nil && wants(o.types, m.Event.Type) {
 				o.add(*m.Event)
 			}
 		}

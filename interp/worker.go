@@ -241,11 +241,12 @@ type watcher struct {
 }
 
 func (e *Engine) watch(root string) (*watcher, func()) {
-	w := &watcher{nudge: make(chan struct{}, 1)}
+	w, stopAsking := &watcher{nudge: make(chan struct{}, 1)}, e.askForAll(root)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchers[root] = append(e.watchers[root], w)
 	return w, func() {
+		stopAsking()
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		removeFrom(e.watchers, root, w)
