@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/pgtest"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/scenario"
 	"github.com/agrun/agrun/stores/bolt"
@@ -94,16 +95,25 @@ func checkMatrix(t *testing.T, s *site, run printed) {
 
 // TestCrashMatrix kills real processes at each named point, and at random moments.
 func TestCrashMatrix(t *testing.T) {
+	crashMatrix(t, bolt.Points(), func(t *testing.T) *site { return newSite(t, matrixApp) })
+}
+
+func TestPostgresCrashMatrix(t *testing.T) {
+	server := pgtest.New(t)
+	crashMatrix(t, nil, func(t *testing.T) *site { return newSite(t, matrixApp).onPostgres(server.Database(t)) })
+}
+
+func crashMatrix(t *testing.T, storePoints []string, newMatrixSite func(*testing.T) *site) {
 	points := []string{
 		"random", interp.PointBeforeStep, interp.PointBeforeIntent, interp.PointBeforeSend, interp.PointAfterSend,
 		interp.PointAfterResult, interp.PointAfterStep, interp.PointBeforeCommit, interp.PointAfterCommit, "random",
 	}
-	for _, p := range bolt.Points() {
+	for _, p := range storePoints {
 		points = append(points, "store/"+p)
 	}
 	var life time.Duration
 	t.Run("unbroken", func(t *testing.T) {
-		s, began := newSite(t, matrixApp), time.Now()
+		s, began := newMatrixSite(t), time.Now()
 		run, _ := s.drive(func(args ...string) *process { return s.start("", args...) })
 		life = time.Since(began) / 2
 		checkMatrix(t, s, run)
@@ -112,7 +122,7 @@ func TestCrashMatrix(t *testing.T) {
 	for round := 0; (total < *kills || round < len(points)) && !t.Failed(); round++ {
 		point, random := points[round%len(points)], rand.New(rand.NewPCG(*seed, uint64(round)))
 		t.Run(fmt.Sprint(round, "-", point), func(t *testing.T) {
-			s, lives := newSite(t, matrixApp), 0
+			s, lives := newMatrixSite(t), 0
 			run, deaths := s.drive(func(args ...string) *process {
 				if lives++; lives > 6 {
 					return s.start("", args...)
