@@ -32,6 +32,11 @@ func (c *Context) Do(effect Effect) (starlark.Value, error) {
 		}
 		e = x.entry(f)
 	}
+	if e != nil && e.Write && s.guard != nil && s.ctx.Err() == nil { // a retry of the run has forgotten the guards
+		x.mu.Lock()
+		x.beginWriteLocked(s)
+		x.mu.Unlock()
+	}
 	for ; ; e = x.entry(f) {
 		var err error
 		switch {

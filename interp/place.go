@@ -58,6 +58,9 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 		x.recallChildLocked(slot, asFault(cause))
 		return "", &parked{busy: true}
 	}
+	if !selfGuarded { // a retry of the run has forgotten the guards
+		x.beginWriteLocked(s)
+	}
 	return "", &parked{child: e.State == journal.Placed, busy: e.State == journal.Placed}
 }
 
