@@ -27,8 +27,12 @@ func suites() []suite {
 		{"command", commandSuite},
 		{"scale", scaleSuite},
 		{"postgres", postgresSuite},
+		{"reload", reloadSuite},
 		{"rag", ragSuite},
 		{"agent", agentSuite},
+		{"web", webSuite},
+		{"hub", hubSuite},
+		{"mcp", mcpSuite},
 	}
 }
 
