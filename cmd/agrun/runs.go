@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -77,7 +78,7 @@ func (c *cli) resumeCommand() *cobra.Command {
 func (c *cli) signalCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "signal ID NAME [JSON]",
-		Short: "Send a signal to a run, and carry it on",
+		Short: "Send a signal to a run, and carry it on if it was waiting for that",
 		Args:  cobra.RangeArgs(2, 3),
 		RunE: c.withApp(func(ctx context.Context, a *app, args []string) error {
 			value, err := c.readJSON("the signal", append(args, "null")[2])
@@ -91,7 +92,18 @@ func (c *cli) signalCommand() *cobra.Command {
 			if err := a.engine.Signal(ctx, args[0], args[1], value); err != nil {
 				return err
 			}
-			return a.carryOn(ctx, run.RootID)
+			if !slices.ContainsFunc(run.Signals, func(p interp.Pause) bool { return p.Name == args[1] }) {
+				c.note("run %s is not waiting for %s yet; the signal is kept for it", run.ID, args[1])
+				if c.json {
+					return c.printJSON(run)
+				}
+				return nil
+			}
+			err = a.carryOn(ctx, run.RootID)
+			if exitStatus(ctx, err) == exitPaused {
+				return nil // the signal did its work
+			}
+			return err
 		}),
 	}
 }
