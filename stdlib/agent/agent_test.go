@@ -15,9 +15,11 @@ import (
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/agent"
+	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
 	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/stdlib/mcp"
 	"github.com/agrun/agrun/stdlib/rag"
 	"github.com/agrun/agrun/stores/bolt"
 )
@@ -34,7 +36,7 @@ func open(t *testing.T, dir, source string, settings map[string]string) *interp.
 	t.Helper()
 	must(t, os.WriteFile(filepath.Join(dir, "app.star"), []byte(source), 0o600))
 	program, err := interp.Load(os.DirFS(dir), "app.star", dsl.Options{
-		Dir: dir, Modules: []dsl.Module{http.Module(), rag.Module(), llm.Module(), agent.Module()},
+		Dir: dir, Modules: []dsl.Module{http.Module(), rag.Module(), llm.Module(), agent.Module(), auth.Module(), mcp.Module()},
 		LookupEnv: func(name string) (string, bool) { return settings[name], settings[name] != "" },
 	})
 	must(t, err)
