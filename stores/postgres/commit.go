@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/agrun/agrun/stores"
@@ -62,8 +63,16 @@ func (s *session) Commit(ctx context.Context, c *stores.Commit) (stores.Outcome,
 	}
 	r, q := newRequest(c), &s.commits
 	q.mu.Lock()
-	q.waiting = append(q.waiting, r)
-	if q.lanes == 0 || q.lanes < maxLanes && len(q.waiting) >= crowd {
+	if q.lanes == 0 { // with nothing to share, it is spared two changes of goroutine
+		q.lanes++
+		q.mu.Unlock()
+		s.carry(ctx, []*request{r})
+		q.mu.Lock()
+		q.lanes--
+	} else {
+		q.waiting = append(q.waiting, r)
+	}
+	if q.lanes == 0 && len(q.waiting) > 0 || q.lanes < maxLanes && len(q.waiting) >= crowd {
 		q.lanes++
 		go s.drain()
 	}
@@ -112,41 +121,46 @@ func (s *session) drain() {
 			return
 		}
 		q.mu.Unlock()
-
-		var b *batch
-		var answers []answer
-		err := s.retry(s.life, func(ctx context.Context) (err error) {
-			q.mu.Lock()
-			b = newBatch(requests)
-			q.mu.Unlock()
-			if answers = nil; len(b.requests) > 0 {
-				answers, err = s.send(ctx, b)
-			}
-			return err
-		})
-		if err != nil && s.life.Err() != nil {
-			err = stores.ErrClosed
-		}
-
-		var notices []stores.Notice
-		q.mu.Lock()
-		switch {
-		case err == nil:
-			notices = b.conclude(answers)
-		case len(requests) > 1 && s.life.Err() == nil:
-			for _, r := range requests {
-				r.alone = true
-			}
-		default:
-			for _, r := range requests {
-				r.settle(err)
-			}
-		}
-		q.waiting = append(slices.DeleteFunc(requests, func(r *request) bool { return r.settled }), q.waiting...)
-		s.post(notices)
-		q.mu.Unlock()
-		s.notifyOwn(notices)
+		s.carry(s.life, requests)
 	}
+}
+
+// carry sends one batch, and puts back the requests that it leaves unsettled.
+func (s *session) carry(ctx context.Context, requests []*request) {
+	q := &s.commits
+	var b *batch
+	var answers []answer
+	err := s.retry(ctx, func(ctx context.Context) (err error) {
+		q.mu.Lock()
+		b = newBatch(requests)
+		q.mu.Unlock()
+		if answers = nil; len(b.requests) > 0 {
+			answers, err = s.send(ctx, b)
+		}
+		return err
+	})
+	if err != nil && s.life.Err() != nil {
+		err = stores.ErrClosed
+	}
+
+	var notices []stores.Notice
+	q.mu.Lock()
+	switch {
+	case err == nil:
+		notices = b.conclude(answers)
+	case len(requests) > 1 && s.life.Err() == nil:
+		for _, r := range requests {
+			r.alone = true
+		}
+	default:
+		for _, r := range requests {
+			r.settle(err)
+		}
+	}
+	q.waiting = append(slices.DeleteFunc(requests, func(r *request) bool { return r.settled }), q.waiting...)
+	s.post(notices)
+	q.mu.Unlock()
+	s.notifyOwn(notices)
 }
 
 // next takes the requests for one transaction, no two of which create or update one run.
@@ -197,6 +211,14 @@ func (s *session) send(ctx context.Context, b *batch) ([]answer, error) {
 		return nil, err
 	}
 	u, r := &b.updates, &b.records
+	if more == nil && len(u.id) == 1 && u.status[0] == "" {
+		var inbox pgtype.Int8
+		err := s.store.pool.QueryRow(ctx, `SELECT agrun.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, s.store.mode,
+			s.worker.App, s.id, u.id[0], u.token[0], u.seq[0], u.now[0], u.state[0], u.progress[0], r.slot, r.key, r.value).Scan(&inbox)
+		if err != nil || inbox.Valid {
+			return []answer{{kind: "updated", part: 1, count: zeronull.Int8(inbox.Int64), status: zeronull.Text(stores.Running)}}, err
+		}
+	}
 	return collect(ctx, s, s.store.mode, func(row pgx.CollectableRow) (a answer, err error) {
 		err = row.Scan(&a.kind, &a.part, &a.count, &a.status, &a.run, &a.root, &a.parts)
 		return a, err

@@ -199,6 +199,25 @@ BEGIN
     END LOOP;
 END $$;
 
+-- advance is commit for one update that has only records and state, which is what a
+-- run that is alone sends at each step. It gives the run's count of mail, or null,
+-- having written nothing, where commit must say what is wrong.
+CREATE FUNCTION agrun.advance(p_app text, p_worker bigint, p_id text, p_token bigint, p_seq bigint, p_now timestamptz,
+    p_state bytea, p_progress boolean, r_slot int[], r_key bytea[], r_value bytea[]) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    v_number  bigint;
+    v_mail    bigint;
+    v_ignored text := agrun.be_durable();
+BEGIN
+    UPDATE agrun.runs SET seq = p_seq, updated = p_now, state = coalesce(p_state, state), crashes = CASE WHEN p_progress THEN 0 ELSE crashes END,
+        updater = token, told_mail = mail, told_status = 'running', told_parts = NULL
+    WHERE id = p_id AND app = p_app AND holder + 0 = p_worker AND token = p_token AND seq + 1 = p_seq RETURNING number, mail INTO v_number, v_mail;
+    IF FOUND AND r_slot IS NOT NULL THEN
+        v_ignored := agrun.write_records(ARRAY[v_number], r_slot, r_key, r_value);
+    END IF;
+    RETURN v_mail;
+END $$;
+
 -- commit applies a batch of commits, no two of which create or update one run. If
 -- any of them cannot apply, or already has, it says which and writes nothing.
 --

@@ -59,7 +59,7 @@ DO $$
 DECLARE
     f text;
 BEGIN
-    FOREACH f IN ARRAY ARRAY['commit', 'claim', 'unclaim', 'renew', 'leave', 'read_records', 'prune', 'prune_programs'] LOOP
+    FOREACH f IN ARRAY ARRAY['advance', 'commit', 'claim', 'unclaim', 'renew', 'leave', 'read_records', 'prune', 'prune_programs'] LOOP
         EXECUTE format('ALTER FUNCTION agrun.%I SET enable_seqscan = off SET enable_bitmapscan = off
             SET jit = off SET plan_cache_mode = force_generic_plan', f);
     END LOOP;
