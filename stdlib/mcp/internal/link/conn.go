@@ -38,6 +38,8 @@ type conn struct {
 	// respond answers a request of the server's. It is nil where the transport has none.
 	respond func(context.Context, []byte) error
 
+	listening chan struct{} // takes a token when a GET has been answered
+
 	lastID  atomic.Int64
 	mu      sync.Mutex
 	flights map[int64]*flight
@@ -78,20 +80,17 @@ func (c *conn) dial(ctx context.Context) (err error) {
 			_, err := c.child.Write(append(line, '\n'))
 			return err
 		}
-		return c.greet(ctx)
+		if err = c.greet(ctx, mcp.LATEST_LEGACY_PROTOCOL_VERSION); refused(ctx, err) && c.greet(ctx, mcp.LATEST_PROTOCOL_VERSION) == nil {
+			return nil
+		}
+		return err
 	}
 	web := c.httpClient()
 	if kind != SSE {
-		if c.transport, err = transport.NewStreamableHTTP(c.address.URL, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet), transport.WithHTTPMaxMessageBytes(int64(limit))); err != nil {
+		err = c.dialHTTP(ctx, web, transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(quiet), transport.WithHTTPMaxMessageBytes(int64(limit)))
+		if err == nil || kind == HTTP || !slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, statusOf(ctx)) {
 			return err
 		}
-		c.respond = func(ctx context.Context, body []byte) error { return c.post(ctx, web, body) }
-		err = c.greet(ctx)
-		status := int(ctx.Value(traceKey{}).(*trace).status.Load())
-		if err == nil || kind == HTTP || !slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status) {
-			return err
-		}
-		_ = c.transport.Close() // it has no session
 	}
 	sse, err := transport.NewSSE(c.address.URL, transport.WithHTTPClient(web), transport.WithSSELogger(quiet),
 		transport.WithMaxMessageBytes(int64(limit)), transport.WithResponseTimeout(24*time.Hour))
@@ -100,12 +99,47 @@ func (c *conn) dial(ctx context.Context) (err error) {
 	}
 	sse.SetConnectionLostHandler(func(err error) { c.end(fmt.Errorf("its stream ended: %w", err)) })
 	c.transport, c.respond = sse, nil
-	return c.greet(ctx)
+	return c.greet(ctx, mcp.LATEST_LEGACY_PROTOCOL_VERSION)
 }
 
-// greet tries the handshake first, which nearly every server has, and then discovery.
-func (c *conn) greet(ctx context.Context) (err error) {
-	hello := mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: c.pool.self()}}
+// dialHTTP tries the handshake first, which nearly every server has, and then discovery.
+func (c *conn) dialHTTP(ctx context.Context, web *http.Client, options ...transport.StreamableHTTPCOption) error {
+	c.respond = func(ctx context.Context, body []byte) error { return c.post(ctx, web, body) }
+	try := func(version string, more ...transport.StreamableHTTPCOption) error {
+		t, err := transport.NewStreamableHTTP(c.address.URL, append(more, options...)...)
+		if err != nil {
+			return err
+		}
+		c.transport = t
+		if err = c.greet(ctx, version); err != nil {
+			_ = t.Close() // it has no session
+		}
+		return err
+	}
+	err := try(mcp.LATEST_LEGACY_PROTOCOL_VERSION, transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, time.Minute))
+	if err == nil && c.transport.GetSessionId() != "" {
+		// Many servers ask their questions on the session's own stream, and drop them while that is not open.
+		select {
+		case <-c.listening:
+		case <-time.After(time.Second):
+		}
+	}
+	if refused(ctx, err) && try(mcp.LATEST_PROTOCOL_VERSION) == nil {
+		return nil
+	}
+	return err
+}
+
+func statusOf(ctx context.Context) int { return int(ctx.Value(traceKey{}).(*trace).status.Load()) }
+
+// refused reports whether a server that is there has turned the handshake down.
+func refused(ctx context.Context, err error) bool {
+	_, broken := errors.AsType[*transport.Error](err)
+	return err != nil && (!broken || statusOf(ctx) == http.StatusBadRequest)
+}
+
+func (c *conn) greet(ctx context.Context, version string) error {
+	hello := mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version, ClientInfo: c.pool.self()}}
 	if c.respond != nil {
 		hello.Params.Capabilities.Elicitation = &mcp.ElicitationCapability{}
 	}
@@ -118,19 +152,9 @@ func (c *conn) greet(ctx context.Context) (err error) {
 	if both, ok := c.transport.(transport.BidirectionalInterface); ok {
 		both.SetRequestHandler(c.asked)
 	}
-	for _, version := range []string{mcp.LATEST_LEGACY_PROTOCOL_VERSION, mcp.LATEST_PROTOCOL_VERSION} {
-		hello.Params.ProtocolVersion = version
-		welcome, failed := library.Initialize(ctx, hello)
-		if failed == nil {
-			c.version = welcome.ProtocolVersion
-			return nil
-		}
-		if err == nil {
-			err = failed
-		}
-		if _, broken := errors.AsType[*transport.Error](failed); broken && ctx.Value(traceKey{}).(*trace).status.Load() != http.StatusBadRequest {
-			break
-		}
+	welcome, err := library.Initialize(ctx, hello)
+	if err == nil {
+		c.version = welcome.ProtocolVersion
 	}
 	return err
 }

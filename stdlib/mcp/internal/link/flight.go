@@ -230,8 +230,8 @@ func (c *conn) asked(ctx context.Context, q transport.JSONRPCRequest) (*transpor
 	return nil, errors.New("several calls are in flight, and the question does not say which of them it is for")
 }
 
-// asker finds the call that a question on stdio belongs to, which the question does
-// not say. That call cannot end before it has its answer, so it is the one that is
+// asker finds the call that a question belongs to where the question does
+// not say, as on stdio. That call cannot end before it has its answer, so it is the one that is
 // left. A question must never reach another run, so any doubt gives nil.
 func (c *conn) asker() *flight {
 	var open []*flight

@@ -33,6 +33,7 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 
 // httpClient adds the address's headers to every request, so it stays within the server's origin.
 func (c *conn) httpClient() *http.Client {
+	c.listening = make(chan struct{}, 1)
 	shared := outbound.Transport(c.pool.engine)
 	return &http.Client{
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
@@ -56,6 +57,12 @@ func (c *conn) httpClient() *http.Client {
 				c.address.Stamp(req.Header)
 			}
 			resp, err := shared.RoundTrip(req)
+			if req.Method == http.MethodGet {
+				select {
+				case c.listening <- struct{}{}:
+				default:
+				}
+			}
 			if err == nil {
 				t.status.Store(int32(resp.StatusCode)) //nolint:gosec // three digits
 				t.retryAfter.Store(int64(outbound.RetryAfter(resp.Header, c.pool.engine.Now())))

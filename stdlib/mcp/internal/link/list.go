@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// listingTime is how long a list of tools is trusted. A server over HTTP has no way to say that it changed.
+// listingTime is how long a list of tools is trusted. Not every server says when it changes.
 const listingTime = time.Minute
 
 const maxPages = 10_000
