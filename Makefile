@@ -1,6 +1,6 @@
 GO ?= go
 
-.PHONY: build test lint crash bench
+.PHONY: build test lint crash bench page page-check
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/agrun ./cmd/agrun
@@ -22,3 +22,10 @@ crash:
 # For example: make bench BENCH='-large engine command'
 bench:
 	cd bench && $(GO) run . $(BENCH)
+
+# The web page's bundle is committed. These need Node.
+page:
+	cd cmd/agrun/internal/page && npm ci --ignore-scripts && npx tsc && npm run build
+
+page-check:
+	cd cmd/agrun/internal/page && npm ci --ignore-scripts && npm run check
