@@ -202,7 +202,7 @@ func (s *session) receive(conn *pgx.Conn) {
 		defer cancel()
 		_ = conn.Close(ctx)
 	}()
-	own, text := strconv.FormatInt(s.id, 10)+" ", ""
+	own := strconv.FormatInt(s.id, 10) + " "
 	var chunks []string
 	for {
 		n, err := conn.WaitForNotification(s.life)
@@ -216,7 +216,8 @@ func (s *session) receive(conn *pgx.Conn) {
 		if chunks = append(chunks, fields[2]); fields[1] != "0" {
 			continue
 		}
-		text, chunks = strings.Join(chunks, ""), nil
+		text := strings.Join(chunks, "")
+		chunks = nil
 		var p packet
 		if data, err := base64.StdEncoding.DecodeString(text); err != nil || cbor.Unmarshal(data, &p) != nil {
 			continue

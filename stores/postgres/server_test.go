@@ -151,7 +151,7 @@ func aBadCommitFailsAlone(t *testing.T, server *pgtest.Server) {
 			run.Owner = "\x00"
 		}
 		if _, err := s.Commit(t.Context(), &stores.Commit{Create: []stores.Create{{Run: run}}}); (err != nil) != (run.Owner != "") {
-			return fmt.Errorf("commit %d: %v", i, err)
+			return fmt.Errorf("commit %d: %w", i, err)
 		}
 		return nil
 	})
