@@ -107,7 +107,7 @@ func (r *run) add(rows []row, steps []*records.Step, parent *records.Step, depth
 			r.calls = append(r.calls, call{Call: *s.Call, row: len(rows), failed: s.Status == "failed" || parent.Status == "failed", spend: total(s.Spend)})
 			line.Calls = s.Call.Application
 		}
-		if m := s.Model; m != nil {
+		if m := s.Model; m != nil && m.Decision != "route:" { // routes that are not known would all seem to agree
 			line.Made = m.Decision
 			r.decisions = append(r.decisions, decision{
 				node: shared(cmp.Or(s.Node, m.Component)), component: shared(m.Component), kind: shared(s.Kind),
