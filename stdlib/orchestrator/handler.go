@@ -79,10 +79,10 @@ func (t *turn) input(d *decision, state json.RawMessage) (_ starlark.Value, err 
 	for i, past := range t.history {
 		history[i] = t.said.New(starlark.String(past.Role), starlark.String(past.Content), starlark.String(past.Timestamp.Format(time.RFC3339Nano)))
 	}
-	whole := t.types.turn.New(
+	whole := t.turn.New(
 		starlark.String(t.talk.ID), starlark.String(t.c.Info().ID), starlark.String(cmp.Or(t.talk.Employee, t.talk.User)), starlark.String(t.field("display_name")),
 		starlark.String(d.message), starlark.String(d.intent), d.entities, starlark.String(d.language), starlark.NewList(history), stateValue)
-	if wants.Kind() != dsl.RecordKind || wants == t.types.turn {
+	if wants.Kind() != dsl.RecordKind || wants == t.turn {
 		return whole, nil
 	}
 	text, err := dsl.Any.ToJSON(whole)

@@ -116,7 +116,7 @@ func (c *conn) dialHTTP(ctx context.Context, web *http.Client, options ...transp
 		}
 		return err
 	}
-	err := try(mcp.LATEST_LEGACY_PROTOCOL_VERSION, transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, time.Minute))
+	err := try(mcp.LATEST_LEGACY_PROTOCOL_VERSION, transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, time.Minute)) //nolint:staticcheck // it is for the older versions
 	if err == nil && c.transport.GetSessionId() != "" {
 		// Many servers ask their questions on the session's own stream, and drop them while that is not open.
 		select {
