@@ -2,17 +2,16 @@ package llm
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
-type overhearer = func(req *model.Request, reply *model.Reply, began time.Time)
+type overhearer = func(req *model.Request, reply *model.Reply)
 
 // Overhear has fn told of each reply that a model gives an engine's runs, as a
 // scenario that is being recorded needs. It must not keep or change its arguments.
-func Overhear(e *interp.Engine, fn func(req *model.Request, reply *model.Reply, began time.Time)) {
+func Overhear(e *interp.Engine, fn func(req *model.Request, reply *model.Reply)) {
 	overhearerOf(e).Store(&fn)
 }
 

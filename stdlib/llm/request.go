@@ -149,11 +149,10 @@ func (x *exchange) send(a *interp.Attempt) (starlark.Value, error) {
 	if x.asked.Stream {
 		x.req.OnText = func(text string) { a.Emit(interp.TextDelta, text) }
 	}
-	began := time.Now()
 	reply, err := x.to.client.Complete(a, &x.req)
 	if err == nil {
 		if tell := overhearerOf(x.c.Engine()).Load(); tell != nil {
-			(*tell)(&x.req, reply, began)
+			(*tell)(&x.req, reply)
 		}
 		x.charge(a, reply.Usage)
 		return EncodeMessage(&reply.Message), nil

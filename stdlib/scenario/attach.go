@@ -81,18 +81,24 @@ func Attach(e *interp.Engine) (detach func()) {
 	}
 	address, _ := os.ReadFile(b.path(stubAddress)) // without it, requests fail and still go nowhere
 	d := &diverter{board: b, address: string(address), direct: &http.Transport{}}
+	var stops []func()
 	if b.has(recordingLog) {
 		d.recorder = newRecorder(b, e)
+		stops = append(stops, d.recorder.stop)
 	}
 	t := outbound.Transport(e)
 	t.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{} // HTTP/2 would claim https
 	t.ForceAttemptHTTP2 = false
 	t.RegisterProtocol("http", d)
 	t.RegisterProtocol("https", d)
-	if !b.has(reachedLog) {
-		return func() {}
+	if b.has(reachedLog) {
+		stops = append(stops, noteReach(b, e))
 	}
-	return noteReach(b, e)
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
 }
 
 // originHeader tells the stubs where a request was meant to go.

@@ -82,7 +82,7 @@ func (r *recording) replay(archive *txtar.Archive) error {
 			w.once("env", t.Setting+"="+strings.ReplaceAll(t.Value, "\n", " "))
 		case t.Turn != nil:
 			w.turn(t, slices.Delete(slices.Clone(r.takes), i, i+1))
-		default:
+		case t.URL != "":
 			w.reply(t)
 		}
 	}
@@ -163,11 +163,10 @@ func (w *scriptWriter) turn(t take, others []take) {
 	w.lines = append(w.lines, spell(append(words, args...)))
 }
 
-// distinction gives a line of what a model was asked that tells it from the requests
-// that were in flight with it, since a replay may make them in another order.
+// distinction gives a line of what a model was asked that tells it from the other
+// requests, where a replay may make them in another order.
 func distinction(t take, others []take) string {
-	others = slices.DeleteFunc(others, func(o take) bool { return o.Turn == nil })
-	if !slices.ContainsFunc(others, func(o take) bool { return o.Began.Before(t.Ended) && t.Began.Before(o.Ended) }) {
+	if !slices.ContainsFunc(others, func(o take) bool { return o.Branched }) {
 		return ""
 	}
 	for line := range strings.Lines(t.Asked) {

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm"
@@ -20,9 +19,10 @@ type take struct {
 	Setting, Value string `json:",omitempty"`
 	Secret         bool   `json:",omitempty"`
 
-	Turn         *model.Reply `json:",omitempty"`
-	Asked        string       `json:",omitempty"` // the last message
-	Began, Ended time.Time    `json:",omitzero"`
+	Turn  *model.Reply `json:",omitempty"`
+	Asked string       `json:",omitempty"` // the last message
+	// Branched says that some run had branches, whose requests a replay may make in another order.
+	Branched bool `json:",omitempty"`
 
 	Method, URL string      `json:",omitempty"`
 	Status      int         `json:",omitempty"`
@@ -39,6 +39,7 @@ type recorder struct {
 	real        *http.Transport
 	hidden      *regexp.Regexp
 	credentials *regexp.Regexp
+	stop        func()
 }
 
 // standIn is the value that a secret has when a recording is replayed.
@@ -61,6 +62,12 @@ func newRecorder(b board, e *interp.Engine) *recorder {
 		}
 	}
 	llm.Overhear(e, r.turn)
+	branched := sync.OnceFunc(func() { b.add(recordingLog, take{Branched: true}) })
+	r.stop = e.Observe("", func(ev interp.Event) {
+		if ev.Branch != "" {
+			branched()
+		}
+	}, interp.StepStarted)
 	return r
 }
 
@@ -75,7 +82,7 @@ func (r *recorder) clean(text string) string {
 	})
 }
 
-func (r *recorder) turn(req *model.Request, reply *model.Reply, began time.Time) {
+func (r *recorder) turn(req *model.Request, reply *model.Reply) {
 	kept := model.Reply{Message: model.Message{Text: r.clean(reply.Message.Text)}, Usage: reply.Usage}
 	for _, call := range reply.Message.Calls {
 		kept.Message.Calls = append(kept.Message.Calls, model.Call{Name: call.Name, Args: r.clean(call.Args)})
@@ -84,7 +91,7 @@ func (r *recorder) turn(req *model.Request, reply *model.Reply, began time.Time)
 	if n := len(last.Calls); n > 0 {
 		last.Text = last.Calls[n-1].Result
 	}
-	r.board.add(recordingLog, take{Turn: &kept, Asked: r.clean(last.Text), Began: began, Ended: time.Now()})
+	r.board.add(recordingLog, take{Turn: &kept, Asked: r.clean(last.Text)})
 }
 
 func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {

@@ -91,7 +91,7 @@ func (r *runner) run() error {
 	p.Setup = func(env *testscript.Env) error { return r.setUp(env, dir, namesApp) }
 	tester{r}.Run("", func(t testscript.T) { testscript.RunT(t, Params(p)) })
 	if r.last != "" {
-		r.Log = strings.Replace(r.Log, "\nPASS\n", "\n", 1) + r.last
+		r.Log = strings.Replace("\n"+r.Log, "\nPASS\n", "\n", 1)[1:] + r.last
 	}
 	r.Log = strings.ReplaceAll(r.Log, script, r.file)
 	return r.rewrite(script, text)

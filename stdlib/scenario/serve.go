@@ -50,6 +50,7 @@ func serveCommand(ts *testscript.TestScript, neg bool, args []string) {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		ts.Check(err)
 		ts.Setenv(name, "http://"+l.Addr().String())
+		ts.Setenv(name+"_ADDR", l.Addr().String()) // for a program that the scenario starts itself
 		ts.Check(l.Close())
 	case s == nil:
 		ts.Fatalf("nothing was started as %s", name)

@@ -59,7 +59,7 @@ func requestCommand(ts *testscript.TestScript, neg bool, args []string) {
 			reply, err = io.ReadAll(resp.Body)
 			_ = resp.Body.Close()
 		}
-		return err != nil || want.Match(reply)
+		return err != nil && (neg || until == "") || err == nil && want.Match(reply) // -until also waits for a listener
 	})
 	if neg {
 		if err == nil {

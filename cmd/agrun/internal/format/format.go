@@ -5,6 +5,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,27 +39,74 @@ func layOut(name, text string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w\n    agrun check says more about it", err)
 	}
-	// Buildifier has no while, so each passes through it as a for.
-	variable := "while_"
-	for strings.Contains(text, variable) {
-		variable += "_"
-	}
-	disguise, lines := "for "+variable+" in ", strings.Split(text, "\n")
-	syntax.Walk(before, func(n syntax.Node) bool {
-		if loop, ok := n.(*syntax.WhileStmt); ok {
-			lines[loop.While.Line-1] = strings.Replace(lines[loop.While.Line-1], "while", disguise, 1)
-		}
-		return true
-	})
-	file, err := build.ParseDefault(name, []byte(strings.Join(lines, "\n")))
+	text, restore := disguise(before, text)
+	file, err := build.ParseDefault(name, []byte(text))
 	if err != nil {
 		return "", fmt.Errorf("%w\n    the script is valid, but the formatter cannot read this; the file is left as it is", err)
 	}
-	out := strings.ReplaceAll(string(build.FormatWithoutRewriting(file)), disguise, "while ")
+	out := restore.Replace(string(build.FormatWithoutRewriting(file)))
 	if after, err := parse(name, out); err != nil || !slices.Equal(essence(before), essence(after)) {
 		return "", errors.New(name + ": formatting would change what it means or lose a comment, so the file is left as it is")
 	}
 	return out, nil
+}
+
+// disguise respells what buildifier lacks: a while as a for, a bytes literal as a name, and tabs as spaces.
+func disguise(file *syntax.File, text string) (string, *strings.Replacer) {
+	mark := "kept_"
+	for strings.Contains(text, mark) {
+		mark += "_"
+	}
+	loop := "for " + mark + " in "
+	type edit struct {
+		pos      syntax.Position
+		was, now string
+	}
+	var edits []edit
+	pairs := []string{loop, "while "}
+	lines := strings.Split(text, "\n")
+	untab := func(pos syntax.Position) {
+		line := &lines[pos.Line-1]
+		if indent := (*line)[:len(*line)-len(strings.TrimLeft(*line, " \t"))]; strings.Contains(indent, "\t") && len(indent) == int(pos.Col)-1 {
+			edits = append(edits, edit{syntax.MakePosition(nil, pos.Line, 1), indent, strings.ReplaceAll(indent, "\t", "        ")})
+			*line = ""
+		}
+	}
+	syntax.Walk(file, func(n syntax.Node) bool {
+		if stmt, ok := n.(syntax.Stmt); ok {
+			untab(syntax.Start(stmt))
+			if branch, ok := stmt.(*syntax.IfStmt); ok && branch.ElsePos.IsValid() {
+				untab(branch.ElsePos)
+			}
+			if comments := stmt.Comments(); comments != nil {
+				for _, comment := range comments.Before {
+					untab(comment.Start)
+				}
+			}
+		}
+		if while, ok := n.(*syntax.WhileStmt); ok {
+			edits = append(edits, edit{while.While, "while", loop})
+		} else if lit, ok := n.(*syntax.Literal); ok && lit.Token == syntax.BYTES {
+			name := fmt.Sprintf("%s%d_", mark, len(edits))
+			edits, pairs = append(edits, edit{lit.TokenPos, lit.Raw, name + " "}), append(pairs, name, lit.Raw)
+		}
+		return true
+	})
+	slices.SortFunc(edits, func(a, b edit) int {
+		return cmp.Or(cmp.Compare(a.pos.Line, b.pos.Line), cmp.Compare(a.pos.Col, b.pos.Col))
+	})
+	var out strings.Builder
+	line, col, done := int32(1), int32(1), 0
+	for i, r := range text {
+		if len(edits) > 0 && edits[0].pos.Line == line && edits[0].pos.Col == col {
+			out.WriteString(text[done:i] + edits[0].now)
+			done, edits = i+len(edits[0].was), edits[1:]
+		}
+		if col++; r == '\n' {
+			line, col = line+1, 1
+		}
+	}
+	return out.String() + text[done:], strings.NewReplacer(pairs...)
 }
 
 // essence lists all of a script but its layout: its tree, and then its comments.
