@@ -48,11 +48,21 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 	}
 	words := strings.Fields(strings.ToLower(query.Get("q")))
 	if len(words) > 0 {
-		f.Limit = searchSize + 1
+		f.Limit = searchSize + 2
 	}
 	runs, err := r.engine.List(r.Context(), f)
 	if err != nil {
 		return nil, 0, err
+	}
+	// A run that is asked for by its id comes first, however old it is.
+	if id := strings.TrimSpace(query.Get("q")); id != "" {
+		runs = slices.DeleteFunc(runs, func(run *interp.Run) bool { return run.ID == id })
+		if f.ID = id; f.After == nil {
+			named, _ := r.engine.List(r.Context(), f) // text that can be no id names no run
+			if len(named) == 1 && named[0].Status != stores.Pruned && r.sees(named[0]) {
+				runs = append(named, runs...)
+			}
+		}
 	}
 	found, next, seen := []listed{}, "", 0
 	for _, run := range runs {

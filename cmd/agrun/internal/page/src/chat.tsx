@@ -2,7 +2,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { act, useAction, useLive } from "./api";
 import { Alert, Empty, Heading, Pending, spent, Status, When, Why } from "./parts";
-import { PauseCard } from "./pause";
+import { Pauses } from "./pause";
 import { link, type Query, refine } from "./route";
 import { hasEnded, LiveNews } from "./run";
 import { chosen, Picker } from "./start";
@@ -41,7 +41,7 @@ function Conversation({ start, thread }: { start: string; thread: string }) {
               {t.status === "finished" && <Value of={t.output} />}
               {t.error && <Why error={t.error} />}
               {!hasEnded(t.status) && <LiveNews news={t.news} />}
-              {t.pauses.map((p) => <PauseCard key={p.id} pause={p} />)}
+              {!hasEnded(t.status) && <Pauses open={t.pauses} />}
               <small>
                 {t.status === "finished" ? <When time={t.updated} /> : <Status of={t.status} />} · {spent(t.spend) && `${spent(t.spend)} · `}
                 <a href={link("run", { id: t.id })}>See the run</a>

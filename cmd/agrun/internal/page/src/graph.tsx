@@ -99,13 +99,13 @@ export function Canvas({ graph, look, edgeLook, radius = 8 }: Props) {
 
 const shorten = (text: string) => (text.length > 44 ? text.slice(0, 43) + "…" : text);
 
-/** Lays out any directed graph from left to right. Edges name their ends by index, and keep their order. */
-export function arrange(nodes: Omit<Box, "x" | "y" | "w" | "h">[], links: Omit<Edge, "points" | "label_at">[]): Graph {
-  const g = new Dagre({ multigraph: true }).setGraph({ rankdir: "LR", ranksep: 56, nodesep: 36, edgesep: 28, marginx: 24, marginy: 28 });
+/** Lays out any directed graph from left to right. Edges name their ends by index, and keep their order. In a cycle, the lightest runs backwards. */
+export function arrange(nodes: Omit<Box, "x" | "y" | "w" | "h">[], links: (Omit<Edge, "points" | "label_at"> & { weight?: number })[]): Graph {
+  const g = new Dagre({ multigraph: true }).setGraph({ rankdir: "LR", acyclicer: "greedy", ranksep: 56, nodesep: 36, edgesep: 28, marginx: 24, marginy: 28 });
   const short = nodes.map((n) => ({ ...n, label: shorten(n.label), detail: shorten(n.detail ?? "") }));
   short.forEach((n, i) => g.setNode(`${i}`, { width: Math.max(n.label.length * 8, n.detail.length * 6.2, 90) + 36, height: 54 }));
   const labels = links.map((l) => l.label?.split("\n").map(shorten) ?? []);
-  links.forEach((l, i) => g.setEdge(`${l.from}`, `${l.to}`, { width: Math.max(0, ...labels[i].map((line) => line.length * 6.2)), height: labels[i].length * 15, labelpos: "l", labeloffset: 6 }, `${i}`));
+  links.forEach((l, i) => g.setEdge(`${l.from}`, `${l.to}`, { width: Math.max(0, ...labels[i].map((line) => line.length * 6.2)), height: labels[i].length * 15, weight: l.weight ?? 1, labelpos: "l", labeloffset: 6 }, `${i}`));
   layout(g);
   return {
     width: g.graph().width ?? 0,

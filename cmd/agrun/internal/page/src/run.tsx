@@ -1,10 +1,10 @@
 // One run: its graph, its timeline, what it waits for, and what can be done with it.
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { act, useAction, useLive } from "./api";
 import { duration, isObject, money, number, parse } from "./format";
 import { Canvas, type Look } from "./graph";
 import { Alert, Facts, Heading, Panel, Pending, Section, Source, spent, Status, When, Why } from "./parts";
-import { PauseCard } from "./pause";
+import { Pauses } from "./pause";
 import { link, type Query } from "./route";
 import { Inspector, placesOf, Timeline } from "./timeline";
 import type { App, Box, Edge, Excerpt, Failure, Graph, News, Row, Run, Spend } from "./types";
@@ -128,7 +128,6 @@ interface RunParts {
 export function RunView({ app, query }: { app: App; query: Query }) {
   const { data, error } = useLive<RunParts>("run", { id: query.id });
   const action = useAction();
-  const [answered, setAnswered] = useState<string[]>([]);
   const places = useMemo(() => placesOf(data?.steps ?? []), [data?.steps]);
   if (!data) return <Pending error={error} />;
   const { run, steps, graph, news } = data;
@@ -153,8 +152,8 @@ export function RunView({ app, query }: { app: App; query: Query }) {
       </Heading>
       <Alert>{action.error}</Alert>
       {run.error && <Why error={run.error} />}
-      {run.pauses.map((p) => !answered.includes(p.id) && <PauseCard key={p.id} pause={p} answered={() => setAnswered([...answered, p.id])} />).slice(0, 20 + answered.length)}
-      {run.signals?.slice(0, 20).map((p) => <PauseCard key={p.id} pause={p} signal />)}
+      {!ended && <Pauses key="pauses" open={run.pauses} />}
+      {!ended && <Pauses key="signals" open={run.signals ?? []} signal />}
       <div class={`workbench ${row ? "inspecting" : ""} ${graph ? "with-graph" : ""}`}>
         {graph && steps && <div class="map"><Panel flush title="Graph"><LitGraph graph={graph} run={run} rows={steps} places={places} news={news} /></Panel></div>}
         <div class="stack">

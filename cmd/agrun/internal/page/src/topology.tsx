@@ -11,7 +11,7 @@ export function Topology({ hub }: { hub: Hub }) {
     const index = new Map(hub.applications.map((a, i) => [a.name, i]));
     return arrange(
       hub.applications.map((a) => ({ node: a.name, kind: a.described ? "application" : "missing", label: a.name, detail: a.count ? summary(a, "run") : a.described ? "no runs" : "no snapshot" })),
-      hub.links.map((l) => ({ from: index.get(l.from)!, to: index.get(l.to.application)!, dashed: !l.count, label: `${l.to.start ?? ""}${l.broken ? " (broken)" : ""}${l.count ? "\n" + summary(l, "call") : ""}` })),
+      hub.links.map((l) => ({ from: index.get(l.from)!, to: index.get(l.to.application)!, dashed: !l.count, weight: 1 + Math.round(Math.log2(1 + l.count)), label: `${l.to.start ?? ""}${l.broken ? " (broken)" : ""}${l.count ? "\n" + summary(l, "call") : ""}` })),
     );
   }, [hub]);
   return (
@@ -25,7 +25,7 @@ export function Topology({ hub }: { hub: Hub }) {
           <Canvas graph={graph} radius={48} look={(b) => ({ href: link("traces", { app: b.node }) })}
             edgeLook={(e) => {
               const l = hub.links[graph.edges.indexOf(e)];
-              return { status: l.broken ? "failed" : l.count ? "chosen" : undefined, href: link("contracts", contractQuery(l.to)) };
+              return { status: l.broken ? "failed" : l.errors > l.count / 20 ? "waiting" : l.count ? "chosen" : undefined, href: link("contracts", contractQuery(l.to)) };
             }} />
         </Panel>
       )}

@@ -62,7 +62,9 @@ function family(root: Run): Run[] {
 const Path = ({ root }: { root: Run }) => (
   <>
     {root.caller && <span class="chip" data-status="missing">{root.caller} (missing)</span>}
-    {[...new Set(family(root).map((r) => r.app))].map((app) => <span class="chip service">{app}</span>)}
+    {[...Map.groupBy(family(root), (r) => r.app)].map(([app, runs]) =>
+      runs.some((r) => r.status === "failed") ? <span class="chip" data-status="failed">{app} (failed)</span> : <span class="chip service">{app}</span>,
+    )}
   </>
 );
 
