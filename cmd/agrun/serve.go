@@ -93,12 +93,7 @@ func (c *cli) serve(ctx context.Context, path string, o *serving) error {
 	var work sync.WaitGroup
 	defer work.Wait()
 	defer cancel()
-	work.Go(func() {
-		a.engine.Work(ctx)
-		if err := a.engine.Close(c.abort); err != nil { // which answers the requests that wait for a run
-			a.engine.Log().Error("the engine did not stop cleanly", "error", err)
-		}
-	})
+	work.Go(func() { a.workThenStop(ctx) })
 	for _, run := range o.beside {
 		work.Go(func() { run(ctx, a, server) })
 	}
