@@ -40,6 +40,7 @@ type recorder struct {
 	hidden      *regexp.Regexp
 	credentials *regexp.Regexp
 	stop        func()
+	endpoints   sync.Map // those that take messages by POST, as MCP does
 }
 
 // standIn is the value that a secret has when a recording is replayed.
@@ -113,7 +114,9 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 			t.Header.Set(name, r.clean(value))
 		}
 	}
-	if req.Header.Get("Mcp-Protocol-Version") != "" && req.Method != http.MethodPost {
+	if req.Method == http.MethodPost && strings.Contains(req.Header.Get("Accept"), "text/event-stream") {
+		r.endpoints.Store(t.URL, true)
+	} else if _, known := r.endpoints.Load(t.URL); known && req.Method != http.MethodPost {
 		r.board.add(recordingLog, take{Method: t.Method, URL: t.URL, Status: http.StatusMethodNotAllowed, Upkeep: true})
 		return resp, nil
 	}
