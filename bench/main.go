@@ -33,6 +33,7 @@ func suites() []suite {
 		{"web", webSuite},
 		{"hub", hubSuite},
 		{"mcp", mcpSuite},
+		{"mesh", meshSuite},
 	}
 }
 

@@ -63,10 +63,18 @@ func partOf(t *dsl.Type, value json.RawMessage) map[string]any {
 		return map[string]any{"text": v.Str}
 	case v.Type == gjson.Null: // a part whose data is null reads as an empty one
 		return map[string]any{"text": "null", "mediaType": jsonType}
-	case t == dsl.File:
+	case t == dsl.File || t.Kind() != dsl.RecordKind && isFile(v):
 		return map[string]any{"raw": v.Get("data").Str, "filename": v.Get("name").Str, "mediaType": v.Get("media_type").Str}
 	}
 	return map[string]any{"data": value}
+}
+
+func isFile(v gjson.Result) bool {
+	if !v.Get("media_type").Exists() {
+		return false
+	}
+	_, err := dsl.File.FromJSON([]byte(v.Raw))
+	return err == nil && !v.Get("_type").Exists()
 }
 
 func extensionPath() string { return "metadata." + gjson.Escape(mesh.Extension) }

@@ -41,6 +41,7 @@ type visit struct {
 	who      *auth.Identity
 	envelope *mesh.Incoming
 	header   http.Header
+	told     []interp.Pause // that a subscriber knows of already
 }
 
 func problem(status int, code, format string, args ...any) *serve.Problem {
@@ -177,7 +178,9 @@ const (
 
 // settled reports whether a run has ended, or needs its caller.
 func (v *visit) settled(run *interp.Run) bool {
-	return run.Status.Ended() || slices.ContainsFunc(run.Pauses, func(p interp.Pause) bool { return v.who.Answers(&p) })
+	return run.Status.Ended() || slices.ContainsFunc(run.Pauses, func(p interp.Pause) bool {
+		return v.who.Answers(&p) && !slices.ContainsFunc(v.told, func(known interp.Pause) bool { return known.ID == p.ID })
+	})
 }
 
 // await gives the run once it is settled or the engine has stopped. Unless it is patient,

@@ -83,6 +83,13 @@ func (l *listener) standard(rpc bool, build func() http.Handler) http.HandlerFun
 			problem(http.StatusBadRequest, codeInvalid, "the body has a key twice, or is not UTF-8").Write(w)
 			return
 		}
+		if rpc && !gjson.ValidBytes(text) && !strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json") {
+			serve.JSON(w, http.StatusOK, map[string]any{"jsonrpc": "2.0", "id": nil, "error": map[string]any{"code": -32005, "message": "send JSON, as application/json"}})
+			return
+		}
+		if rpc { // so that a stream which is refused is answered with a plain error
+			r.Header.Add("Accept", jsonType)
+		}
 		v.route, v.w = route, &refusable{ResponseWriter: w}
 		r = r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
 		r.Body = io.NopCloser(bytes.NewReader(text))
@@ -108,12 +115,14 @@ func visitOf(ctx context.Context, routes ...string) (*standardVisit, error) {
 // fail gives a refusal as one of the protocol's errors.
 func (v *standardVisit) fail(p *serve.Problem) error {
 	kind := a2a.ErrInternalError
-	switch p.Status {
-	case http.StatusBadRequest:
+	switch status := p.Status; {
+	case p.Code == mesh.CodeKeyReused && v.envelope == nil:
+		kind, p.Message = a2a.ErrInvalidParams, "that messageId was used before, for another message or for a task that has since been pruned; give each message its own"
+	case status == http.StatusBadRequest:
 		kind = a2a.ErrInvalidParams
-	case http.StatusNotFound:
+	case status == http.StatusNotFound:
 		kind = a2a.ErrTaskNotFound
-	case http.StatusForbidden, http.StatusConflict, http.StatusServiceUnavailable:
+	case status != http.StatusInternalServerError:
 		v.w.refuse(p)
 	}
 	return a2a.NewError(kind, p.Message).WithErrorInfoMeta(map[string]string{"code": p.Code})

@@ -199,7 +199,7 @@ func (tasks) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskReques
 		case run.Status.Ended():
 			yield(nil, a2a.NewError(a2a.ErrUnsupportedOperation, "the task has ended; GetTask gives its outcome"))
 		default:
-			v.subscribed = true
+			v.subscribed, v.told = true, run.Pauses
 			v.follow(ctx, run.ID, func() (*interp.Run, *serve.Problem) { return run, nil }, yield)
 		}
 	}
