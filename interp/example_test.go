@@ -149,3 +149,16 @@ func ExampleEngine_Reload() {
 	fmt.Println(string(must(engine.Run(ctx, interp.Request{})).Output), string(must(engine.Wait(ctx, waiting.ID)).Output))
 	// Output: "new" "old"
 }
+
+// A write that panics may have been made. Only one that is safe to repeat simply fails.
+func ExampleToolOptions() {
+	pay := func(context.Context, int) (string, error) { panic("halfway") }
+	for _, options := range []interp.ToolOptions{{Idempotent: true}, {}} {
+		engine, stop := openExample(`workflow("main", pay)`, interp.Tool("pay", pay, options))
+		fmt.Println(must(engine.Run(context.Background(), interp.Request{Input: 100})).Status)
+		stop()
+	}
+	// Output:
+	// failed
+	// paused
+}

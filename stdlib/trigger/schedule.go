@@ -28,7 +28,7 @@ func parseSchedule(text string, zone *time.Location) (*schedule, error) {
 		text = strings.ToLower(text)
 	}
 	const options = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.Extended
-	parsed, err := cron.NewParser(options).WithMaxSearchYears(50).Parse(text)
+	parsed, err := cron.MustNewParser(options).WithMaxSearchYears(50).Parse(text)
 	if err != nil {
 		return nil, err
 	}
