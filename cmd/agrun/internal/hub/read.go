@@ -8,16 +8,19 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/agrun/agrun/cmd/agrun/internal/records"
+	"github.com/agrun/agrun/dsl"
 )
 
 const (
@@ -137,13 +140,14 @@ func split(file string, each func(*batch)) error {
 // decode packs the runs' rows with z, unless that is nil.
 func (b *batch) decode(z *gzip.Writer) {
 	var timelines [][]row
+	options := json.WithUnmarshalers(json.UnmarshalFunc(readMoney))
 	number := b.first - 1
 	for line := range bytes.Lines(b.text) {
 		if number++; len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var record records.Record
-		if err := decodeLine(line, &record); err != nil {
+		if err := decodeLine(line, &record, options); err != nil {
 			b.damage = append(b.damage, fmt.Sprintf("%s:%d: %v", b.file, number, err))
 			continue
 		}
@@ -156,8 +160,17 @@ func (b *batch) decode(z *gzip.Writer) {
 	}
 }
 
-func decodeLine(line []byte, r *records.Record) error {
-	err := json.Unmarshal(line, r)
+// readMoney spares small amounts, which a float holds to the billionth, the cost of big numbers.
+func readMoney(text []byte, m *dsl.Money) error {
+	if dollars, err := strconv.ParseFloat(string(text), 64); err == nil && math.Abs(dollars) < 1e5 {
+		*m = dsl.Money(math.Round(dollars * float64(dsl.Dollar)))
+		return nil
+	}
+	return m.UnmarshalJSON(text)
+}
+
+func decodeLine(line []byte, r *records.Record, options json.Options) error {
+	err := json.Unmarshal(line, r, options)
 	wrong, misshapen := errors.AsType[*json.SemanticError](err)
 	switch {
 	case r.Schema > records.Version:

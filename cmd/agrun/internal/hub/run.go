@@ -99,9 +99,7 @@ func (r *run) add(rows []row, steps []*records.Step, parent *records.Step, depth
 		if s.Attempts > 1 {
 			line.Attempts = s.Attempts
 		}
-		if s.Spend != nil && s.Spend.Total != nil {
-			line.Spend = *s.Spend.Total
-		}
+		line.SetSpend(s.Spend)
 		if s.Call != nil && s.Call.Application != "" {
 			// A peer's failure is a reply like any other, and fails the step around the request.
 			r.calls = append(r.calls, call{Call: *s.Call, row: len(rows), failed: s.Status == "failed" || parent.Status == "failed", spend: total(s.Spend)})

@@ -69,9 +69,7 @@ func flatten(rows []page.Row, steps []*interp.Step, depth int, origin time.Time)
 		if s.Attempts > 1 {
 			row.Attempts = s.Attempts
 		}
-		if s.Spend != nil && s.Spend.Total != nil {
-			row.Spend = *s.Spend.Total
-		}
+		row.SetSpend(s.Spend)
 		rows = flatten(append(rows, row), s.Steps, depth+1, origin)
 	}
 	return rows
