@@ -199,9 +199,10 @@ func (l *layout) place(n *Node, middle, y int, ends []Edge) ([]Edge, int) {
 		if len(n.Branches) > 0 {
 			ends, y = l.fork(n.Branches, middle, y, ends[0], false)
 		}
-		if n.Kind == "parallel" {
+		switch n.Kind {
+		case "parallel":
 			ends, y = l.box(pill("join", "join"), middle, y, ends)
-		} else if n.Kind == "finish" {
+		case "finish":
 			ends = nil
 		}
 	}

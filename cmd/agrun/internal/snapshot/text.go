@@ -11,7 +11,7 @@ func (s *Snapshot) Text() string {
 	var b strings.Builder
 	b.WriteString(strings.TrimSpace(s.Application.Name+" "+s.Application.Version) + "\n")
 	for _, c := range s.Components {
-		fmt.Fprintf(&b, "\n%s %s: %s", c.Kind, c.Name, c.Signature.arrow())
+		fmt.Fprintf(&b, "\n%s %s: %s", c.Kind, c.Name, c.arrow())
 		if c.Name == s.Main {
 			b.WriteString(" (main)")
 		}
@@ -32,13 +32,13 @@ func (s *Snapshot) Text() string {
 		b.WriteString("\nexports\n")
 	}
 	for _, e := range s.Exports {
-		fmt.Fprintf(&b, "    %s %s: %s\n", e.Protocol, e.Start, e.Signature.arrow())
+		fmt.Fprintf(&b, "    %s %s: %s\n", e.Protocol, e.Start, e.arrow())
 	}
 	if len(s.Imports) > 0 {
 		b.WriteString("\nimports\n")
 	}
 	for _, i := range s.Imports {
-		fmt.Fprintf(&b, "    %s %s: %s\n", i.Protocol, strings.Trim(cmp.Or(i.Application, "?")+"/"+i.Start, "/"), i.Signature.arrow())
+		fmt.Fprintf(&b, "    %s %s: %s\n", i.Protocol, strings.Trim(cmp.Or(i.Application, "?")+"/"+i.Start, "/"), i.arrow())
 		for _, u := range i.UsedBy {
 			fmt.Fprintf(&b, "        used by %s\n", u)
 		}
