@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 // A Mismatch is a place where a sender can send what its receiver refuses.
@@ -23,7 +25,7 @@ type Side struct {
 
 func parse(text []byte) (*schema, error) {
 	s := new(schema)
-	return s, json.Unmarshal(text, s)
+	return s, jsonv2.Unmarshal(text, s)
 }
 
 // Compare lists where to does not accept all that from can send. A record is always sent

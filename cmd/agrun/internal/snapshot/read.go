@@ -1,14 +1,17 @@
 package snapshot
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -16,8 +19,7 @@ import (
 // ReadAll reads one snapshot, or each .json file in and under a folder, in the order of
 // their names. It gives those that it could read, and an error that names each other one.
 func ReadAll(path string) ([]*Snapshot, error) {
-	var all []*Snapshot
-	var problems []error
+	var files []string
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -35,14 +37,22 @@ func ReadAll(path string) ([]*Snapshot, error) {
 		case d.IsDir() || file != root && (!strings.EqualFold(filepath.Ext(file), ".json") || strings.HasPrefix(d.Name(), ".")):
 			return nil
 		}
-		if s, err := read(file); err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", file, err))
-		} else {
-			all = append(all, s)
-		}
+		files = append(files, file)
 		return nil
 	})
-	return all, errors.Join(append(problems, err)...)
+	all, problems := make([]*Snapshot, len(files)), make([]error, len(files))
+	var readers errgroup.Group
+	readers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, file := range files {
+		readers.Go(func() (err error) {
+			if all[i], err = read(file); err != nil {
+				problems[i] = fmt.Errorf("%s: %w", file, err)
+			}
+			return nil
+		})
+	}
+	_ = readers.Wait() // each keeps its own error
+	return slices.DeleteFunc(all, func(s *Snapshot) bool { return s == nil }), errors.Join(append(problems, err)...)
 }
 
 func read(file string) (*Snapshot, error) {
@@ -55,7 +65,7 @@ func read(file string) (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{File: file}
-	err = json.Unmarshal(text, s)
+	err = jsonv2.Unmarshal(text, s)
 	switch {
 	case s.Schema > Version:
 		return nil, fmt.Errorf("the snapshot has format %d, and this agrun reads up to %d; upgrade agrun", s.Schema, Version)
