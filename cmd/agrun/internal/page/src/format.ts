@@ -8,13 +8,15 @@ export function duration(ms: number): string {
   return `${Math.floor(ms / large)}${names[0]} ${Math.floor((ms % large) / small)}${names[1]}`;
 }
 
+const grouped = (digits: string) => digits.replace(/\B(?=(\d{3})+\b)/g, ",");
+
 /** Dollars; null stands for an unknown price. */
 export function money(usd: number | null): string {
   if (usd === null) return "unknown";
-  return "$" + usd.toLocaleString("en-US", usd === 0 || usd >= 1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 }).replace(/\.\d$/, "$&0");
+  return "$" + (usd === 0 || usd >= 1 ? grouped(usd.toFixed(2)) : Number(usd.toPrecision(3)).toFixed(9).replace(/0{1,7}$/, ""));
 }
 
-export const number = (n: number) => n.toLocaleString("en-US");
+export const number = (n: number) => grouped(String(n));
 export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share: number) => `${Math.floor(share * 1000 + 1e-9) / 10}%`;
 

@@ -1,6 +1,6 @@
 // The hub's data: its types, and its parts, from the document itself or from the server.
 import { useEffect, useState } from "preact/hooks";
-import { count, money, parse } from "./format";
+import { count, money, number, parse } from "./format";
 import { search } from "./route";
 import type { Schema } from "./types";
 
@@ -74,7 +74,7 @@ export interface Hub {
 export const contractName = (c: ContractName) => (c.start ? `${c.application}/${c.start}` : c.application);
 export const contractQuery = (c: ContractName) => ({ app: c.application, start: c.start });
 export const spendOf = (t: Tally) => (t.unpriced ? (t.spend_usd ? `over ${money(t.spend_usd)}` : "unknown") : money(t.spend_usd));
-export const summary = (t: Tally, noun: string) => [count(t.count, noun), t.errors && `${t.errors.toLocaleString("en-US")} failed`, (t.spend_usd || t.unpriced) && spendOf(t)].filter(Boolean).join(" · ");
+export const summary = (t: Tally, noun: string) => [count(t.count, noun), t.errors && `${number(t.errors)} failed`, (t.spend_usd || t.unpriced) && spendOf(t)].filter(Boolean).join(" · ");
 
 const embedded = document.documentElement.dataset.mode === "hub-file";
 

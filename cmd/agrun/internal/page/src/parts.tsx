@@ -57,7 +57,8 @@ export function useNow(every: number, on = true): number {
 export function When({ time }: { time: string | number }) {
   useNow(20_000);
   const date = new Date(time);
-  return <time title={date.toLocaleString()}>{relative(date.getTime())}</time>;
+  // The first use of a locale costs more than drawing a whole list.
+  return <time onPointerEnter={(e) => (e.currentTarget.title = date.toLocaleString())}>{relative(date.getTime())}</time>;
 }
 
 type Children = { children?: ComponentChildren };
