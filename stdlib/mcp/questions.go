@@ -111,8 +111,17 @@ func backoff(round int) time.Duration {
 func (d *dialogue) answerPeer(pause gjson.Result, run string) (gjson.Result, error) {
 	payload, _ := dsl.Any.FromJSON([]byte(pause.Get("payload").Raw)) // it was journalled as a value
 	decision := shape.TypeOf("Decision", pause.Get("schema"), 0)
-	answer, err := d.c.Pause(interp.Question{Name: pause.Get("name").Str, Payload: payload, To: interp.ToCaller, Decision: decision})
-	if err != nil {
+	q := interp.Question{Name: pause.Get("name").Str, Payload: payload, To: interp.ToCaller, Decision: decision}
+	if pause.Get("to").Str == interp.ToOperator { // the peer lets us answer for its operator, and so may ours alone
+		q.To = interp.ToOperator
+	}
+	if expires := pause.Get("expires").Time(); !expires.IsZero() {
+		q.Timeout = max(expires.Sub(d.c.Engine().Now()), time.Second)
+	}
+	answer, err := d.c.Pause(q)
+	if coded, ok := interp.Catch(err); ok && coded.Code == "pause.expired" { // what follows is the peer's to say
+		return d.awaitPeer(run, 0)
+	} else if err != nil {
 		return gjson.Result{}, err
 	}
 	text, err := argumentsJSON(decision, answer)

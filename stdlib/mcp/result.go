@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -65,6 +66,8 @@ type question struct {
 	Name    string         `json:"name"`
 	Payload jsontext.Value `json:"payload"`
 	Schema  jsontext.Value `json:"schema"`
+	To      string         `json:"to"`
+	Expires time.Time      `json:"expires,omitzero"`
 }
 
 func textBlock(text string) block { return block{Type: "text", Text: &text} }
@@ -131,7 +134,7 @@ func report(t *offered, who *auth.Identity, run *interp.Run) *result {
 	default:
 		for _, p := range run.Pauses {
 			if who.Answers(&p) {
-				s.Pauses = append(s.Pauses, question{p.ID, p.Name, jsontext.Value(p.Payload), jsontext.Value(p.Schema)})
+				s.Pauses = append(s.Pauses, question{p.ID, p.Name, jsontext.Value(p.Payload), jsontext.Value(p.Schema), p.To, p.Expires})
 			}
 		}
 		r = &result{IsError: true, Content: []block{textBlock(waiting(t, run, s.Pauses))}}
