@@ -27,21 +27,39 @@ func Redact(rawURL string) string {
 	for name := range query {
 		if strings.Contains(strings.ToLower(name), "password") {
 			query.Del(name)
-			u.RawQuery = query.Encode()
+			u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // libpq takes + as it is
 		}
 	}
 	return u.String()
 }
 
-// readURL refuses an @ past the host, where a password with / ? or # in it has
-// pushed the rest of itself.
+// readURL reads a URL unless a password with @ / ? or # in it may have pushed part of
+// itself into the host, the path or the query, which messages print. The hosts are
+// read apart, as net/url knows neither a list of them nor a socket's folder.
 func readURL(rawURL string) (*url.URL, bool) {
-	u, err := url.Parse(strings.TrimSpace(rawURL))
-	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), "://")
+	end := strings.IndexAny(rest+"/", "/?#")
+	start := strings.Index(rest[:end], "@") + 1 // the first, as libpq has it
+	u, err := url.Parse(scheme + "://" + rest[:start] + "host" + rest[end:])
+	if err != nil || u.Fragment != "" || strings.Contains(rest[start:end]+u.EscapedPath(), "@") {
+		return nil, false
+	}
+	for host := range strings.SplitSeq(rest[start:end], ",") {
+		if _, port, _ := strings.Cut(host[strings.LastIndex(host, "]")+1:], ":"); strings.Trim(port, "0123456789") != "" {
+			return nil, false
+		}
+	}
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		name, _, _ := strings.Cut(pair, "=")
+		if strings.Contains(pair, "@") && (u.Path == "" || name != "user" && name != "password") {
+			return nil, false
+		}
+	}
+	if u.Host, err = url.PathUnescape(rest[start:end]); err != nil {
 		return nil, false
 	}
 	_, err = url.ParseQuery(u.RawQuery)
-	return u, err == nil && (u.Path != "" || !strings.Contains(u.RawQuery, "@"))
+	return u, err == nil
 }
 
 func parse(rawURL string) (*pgxpool.Config, error) {
