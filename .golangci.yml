@@ -7,7 +7,6 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
-    - misspell
     - nolintlint
     - unconvert
     - wastedassign

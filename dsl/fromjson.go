@@ -34,14 +34,14 @@ func (t *Type) fromJSON(data []byte, c conforming) (starlark.Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	r := jsonReader{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
 	v, err := r.read(t, c)
-	if bad, ok := err.(*valueError); ok && !bad.tooLarge {
+	if bad, ok := errors.AsType[*valueError](err); ok && !bad.tooLarge {
 		// Broken JSON is the more basic fault, wherever it lies.
 		r.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		if err = r.SkipValue(); err == nil {
 			err = bad
 		}
 	}
-	if _, ok := err.(*valueError); ok {
+	if _, ok := errors.AsType[*valueError](err); ok {
 		return nil, err
 	}
 	offset := len(data)
@@ -134,7 +134,7 @@ func (r jsonReader) readList(elem *Type, c conforming) (starlark.Value, error) {
 	var elems []starlark.Value
 	for r.PeekKind() != ']' {
 		v, err := r.read(elem, c.deeper())
-		if bad, ok := err.(*valueError); ok {
+		if bad, ok := errors.AsType[*valueError](err); ok {
 			return nil, bad.at(len(elems))
 		} else if err != nil {
 			return nil, err
@@ -160,7 +160,7 @@ func (r jsonReader) readObject(member func(key string) error) error {
 
 func (r jsonReader) readMember(key string, t *Type, c conforming) (starlark.Value, error) {
 	v, err := r.read(t, c.deeper())
-	if bad, ok := err.(*valueError); ok {
+	if bad, ok := errors.AsType[*valueError](err); ok {
 		return nil, bad.in(key)
 	}
 	return v, err

@@ -190,9 +190,10 @@ func (x *execution) rebuild(m *journal.Mail) error {
 	}
 	undone := map[string]bool{}
 	for _, ev := range events {
-		if ev.Type == journal.UndoneEvent {
+		switch ev.Type {
+		case journal.UndoneEvent:
 			undone[ev.Path] = true
-		} else if ev.Type == journal.RedoEvent {
+		case journal.RedoEvent:
 			delete(undone, ev.Path)
 		}
 	}

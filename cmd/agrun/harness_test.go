@@ -48,9 +48,10 @@ func newReceiver(t *testing.T) *receiver {
 	r.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if state == http.StateNew {
+		switch state {
+		case http.StateNew:
 			r.conns++
-		} else if state == http.StateClosed {
+		case http.StateClosed:
 			r.conns--
 		}
 	}

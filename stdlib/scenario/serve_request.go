@@ -55,7 +55,7 @@ func requestCommand(ts *testscript.TestScript, neg bool, args []string) {
 		req, bad := http.NewRequest(args[0], address, strings.NewReader(body))
 		ts.Check(bad)
 		req.Header, req.Host = header, header.Get("Host")
-		if resp, err = client.Do(req); err == nil {
+		if resp, err = client.Do(req); err == nil { //nolint:bodyclose // closed just below
 			reply, err = io.ReadAll(resp.Body)
 			_ = resp.Body.Close()
 		}

@@ -148,13 +148,16 @@ func (x exporter) model(s *interp.Step) *Model {
 	}
 	m := &Model{Component: s.Name, InputHash: hash(s.Input), Decision: "answer:" + hash(s.Output), Spend: spend}
 	output := dsl.Any
+	var routes []string
 	if c := x.component(s); c != nil {
 		m.Component, output = c.Name, c.Output
+		if r, ok := c.Impl.(interface{ Routes() []string }); ok {
+			routes = r.Routes()
+		}
 	}
-	reply := gjson.ParseBytes(last.Output)
-	switch route := cmp.Or(gjson.Get(reply.Get("calls.0.arguments").Str, "route").Str, gjson.Get(reply.Get("text").Str, "route").Str, reply.Get("text").Str); {
+	switch {
 	case s.Kind == "router" && (s.Status == "finished" || last != s.Steps[len(s.Steps)-1]): // a route was taken
-		m.Decision = "route:" + route
+		m.Decision = "route:" + routeIn(gjson.ParseBytes(last.Output), routes)
 	case s.Status != "finished" && s.Status != "undone":
 		return nil
 	case output.Kind() == dsl.EnumKind:
@@ -163,6 +166,19 @@ func (x exporter) model(s *interp.Step) *Model {
 		m.Decision = "variant:" + s.Record
 	}
 	return m
+}
+
+// routeIn finds the route that an accepted reply names. A model may spell its answer
+// in several ways, and each holds the route whole, so it is the longest that is there.
+func routeIn(reply gjson.Result, routes []string) (picked string) {
+	answer := cmp.Or(reply.Get("calls.0.arguments").Str, reply.Get("text").Str)
+	answer = cmp.Or(gjson.Get(answer, "@values.0").Str, answer)
+	for _, route := range routes {
+		if len(route) > len(picked) && strings.Contains(answer, route) {
+			picked = route
+		}
+	}
+	return picked
 }
 
 // add adds more to sum. What is unknown makes a sum unknown.

@@ -110,7 +110,7 @@ func (m *Member) connect(ctx context.Context) error {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return fmt.Errorf("%s is in use, and %v; if that process is stopped, continue or end it: %w", m.dir, err, ctx.Err())
+			return fmt.Errorf("%s is in use, and %w; if that process is stopped, continue or end it: %w", m.dir, err, ctx.Err())
 		}
 	}
 }
