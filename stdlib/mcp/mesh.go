@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 
@@ -163,6 +164,27 @@ func (d *dialogue) settle(a *interp.Attempt, result gjson.Result) dsl.Money {
 		output = []byte(structured.Raw)
 	}
 	return d.mesh.Settle(a, report, run.Get("id").Str, output)
+}
+
+// chargedForRun reports whether a result brought a new charge for a run that a repeat of the call would join.
+func (d *dialogue) chargedForRun(result gjson.Result, charged dsl.Money) bool {
+	meta := result.Get("_meta")
+	return d.mesh != nil && charged > d.mesh.Charged && meta.Get(gjson.Escape(runKey)).Exists() && meta.Get(gjson.Escape(mesh.ReportKey)).Exists()
+}
+
+// fail raises the error of a peer's run that has been paid for. It does so in an effect of its own, so
+// that a retry of this run asks whether that run has been put right, and does not count its spend twice.
+func (d *dialogue) fail(result gjson.Result, run string) (gjson.Result, error) {
+	heard := d.heard
+	effect := interp.Effect{Kind: "mcp.status", Label: d.label, Args: run}
+	return d.exchange(effect, func(ctx context.Context, a *interp.Attempt, to *link.Address) (*link.Reply, error) {
+		if !heard {
+			if reply, err := d.peerRun(ctx, a, to, run); err == nil && tellsOfRun(reply) {
+				return reply, nil
+			}
+		}
+		return nil, d.errorOf(result)
+	})
 }
 
 // meshError gives the error of a result that is a refusal of the mesh's, or nil.

@@ -131,11 +131,15 @@ func (d *dialogue) answerPeer(pause gjson.Result, run string) (gjson.Result, err
 	effect := interp.Effect{Kind: "mcp.answer", Label: d.label, Args: run, Write: true, Repeatable: true, Retries: peerRetries}
 	return d.exchange(effect, func(ctx context.Context, a *interp.Attempt, to *link.Address) (*link.Reply, error) {
 		reply, err := d.request(ctx, a, to, answerPause, fmt.Appendf(nil, `{"pause_id":%s,"decision":%s}`, pause.Get("id").Raw, text), nil)
-		if err != nil || gjson.GetBytes(reply.Result, "_meta").Get(gjson.Escape(runKey)).Exists() {
+		if err != nil || tellsOfRun(reply) {
 			return reply, err
 		}
 		return d.peerRun(ctx, a, to, run) // it was answered before, or must be asked again
 	})
+}
+
+func tellsOfRun(reply *link.Reply) bool {
+	return gjson.GetBytes(reply.Result, "_meta").Get(gjson.Escape(runKey)).Exists()
 }
 
 // peerRetries sits through some minutes of a peer's absence. Its run is safe meanwhile.

@@ -82,6 +82,7 @@ type dialogue struct {
 	mesh      *mesh.Call     // nil unless the server has a target
 	input     starlark.Value // the arguments, with their secrets sealed
 	write     interp.Effect
+	heard     bool              // the last reply came from the server just now, and not from the journal
 	questions []string          // those that the server has asked while the call was open
 	answers   []json.RawMessage // and their answers
 }
@@ -128,6 +129,8 @@ func (t *RemoteTool) call(v *visit, input starlark.Value) (starlark.Value, error
 			reply, err = d.answerPeer(run.Get("pauses.0"), run.Get("id").Str)
 		case unended(result):
 			reply, err = d.awaitPeer(run.Get("id").Str, round)
+		case result.Get("isError").Bool():
+			reply, err = d.fail(result, run.Get("id").Str)
 		case !reply.Get("question").Exists() && !needsInput([]byte(result.Raw)):
 			return outputOf(d.label, t.component.Output, result)
 		case round >= maxRounds:
@@ -212,11 +215,13 @@ func (d *dialogue) request(ctx context.Context, a *interp.Attempt, to *link.Addr
 	return d.pool.Send(ctx, to, r)
 }
 
-// exchange makes an effect of a request. It gives {result}, or {question, held}. A tool's own error fails it.
+// exchange makes an effect of a request. It gives {result}, or {question, held}. A tool's own
+// error fails it, unless that came with a charge which a retry must remember.
 func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *interp.Attempt, *link.Address) (*link.Reply, error)) (gjson.Result, error) {
 	if d.mesh != nil && !effect.Metered {
 		d.mesh.Meter(&effect, false)
 	}
+	d.heard = false
 	got, err := d.do(effect, func(ctx context.Context, a *interp.Attempt, to *link.Address) ([]byte, error) {
 		reply, err := send(ctx, a, to)
 		if err != nil {
@@ -230,8 +235,8 @@ func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *in
 			return nil, &link.Error{Message: "its reply has no result", Sent: true}
 		}
 		charged := d.settle(a, result)
-		if result.Get("isError").Bool() && !unended(result) {
-			return nil, cmp.Or(meshError(d.c.Engine(), d.label, result), toolError(d.c.Engine(), d.label, result))
+		if d.heard = true; result.Get("isError").Bool() && !unended(result) && !d.chargedForRun(result, charged) {
+			return nil, d.errorOf(result)
 		}
 		if charged > 0 {
 			return fmt.Appendf(nil, `{"result":%s,"charged":%d}`, reply.Result, int64(charged)), nil
@@ -242,6 +247,10 @@ func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *in
 		d.mesh.Charged = max(d.mesh.Charged, dsl.Money(parsed(got).Get("charged").Int()))
 	}
 	return parsed(got), err
+}
+
+func (d *dialogue) errorOf(result gjson.Result) *dsl.Error {
+	return cmp.Or(meshError(d.c.Engine(), d.label, result), toolError(d.c.Engine(), d.label, result))
 }
 
 func needsInput(result []byte) bool {
