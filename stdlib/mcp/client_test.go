@@ -101,13 +101,16 @@ func TestServerIsSharedAndRestarted(t *testing.T) {
 		t.Fatalf("after its death: %s", text(second))
 	}
 
-	// A reload keeps a server that is unchanged, and ends one that is gone.
-	must(t, a.engine.Reload(a.load(awkward+"x = 1")))
-	contains(t, string(a.run("pid", "null").Output), string(second.Output))
-	must(t, a.engine.Reload(a.load("x = 1")))
-	process, err := os.FindProcess(int(gjson.ParseBytes(second.Output).Int()))
+	// A reload ends a server that is gone. The same look at the connections keeps one that is unchanged.
+	must(t, a.engine.Reload(a.load(awkward+`start("two").tool("pid", alias = "other", output = int)`)))
+	process, err := os.FindProcess(int(gjson.ParseBytes(a.run("other", "null").Output).Int()))
 	must(t, err)
+	must(t, process.Signal(syscall.Signal(0)))
+	must(t, a.engine.Reload(a.load(awkward+"x = 1")))
 	eventually(t, "the server has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
+	if third := a.run("pid", "null"); string(third.Output) != string(second.Output) {
+		t.Fatalf("the process was %s before the reloads; now: %s", second.Output, text(third))
+	}
 }
 
 func TestTimeoutCancelsTheCall(t *testing.T) {
