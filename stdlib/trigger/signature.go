@@ -136,6 +136,11 @@ func (s *signature) Identify(_ context.Context, e *interp.Engine, r *auth.Reques
 	return &auth.Identity{Tenant: s.tenant}, nil
 }
 
+func (s *signature) holds(ctx context.Context, e *interp.Engine, d *delivery) bool {
+	_, err := s.Identify(ctx, e, &auth.Request{Header: d.header, Body: d.body})
+	return err == nil
+}
+
 // deliveryID gives the id that the scheme carries, or without one the digest of the body.
 func (s *signature) deliveryID(d *delivery) string {
 	var event struct {

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -107,7 +108,7 @@ func (h *hook) deliver(s *serve.Server, w http.ResponseWriter, r *http.Request) 
 	if err != nil {
 		return badDelivery("input.invalid", err)
 	}
-	id, err := h.idOf(e, d)
+	id, err := h.idOf(r.Context(), e, d)
 	if err != nil {
 		return badDelivery("webhook.id", err)
 	}
@@ -136,7 +137,7 @@ func badDelivery(code string, err error) *serve.Problem {
 }
 
 // idOf gives a delivery's id. It is empty only where the app has not said how to find one.
-func (h *hook) idOf(e *interp.Engine, d *delivery) (string, error) {
+func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery) (string, error) {
 	switch {
 	case h.id != nil:
 		v, err := d.apply(e, h.id)
@@ -155,8 +156,10 @@ func (h *hook) idOf(e *interp.Engine, d *delivery) (string, error) {
 	case h.idHeader != "":
 		return d.header.Get(h.idHeader), nil
 	}
-	for _, caller := range auth.Members(h.caller) {
-		if signed, ok := caller.(*signature); ok && d.header.Get(signed.header) != "" {
+	// Anyone can add another scheme's headers, so among several only one that holds gives the id.
+	callers := auth.Members(h.caller)
+	for _, caller := range callers {
+		if signed, ok := caller.(*signature); ok && (len(callers) == 1 || signed.holds(ctx, e, d)) {
 			return signed.deliveryID(d), nil
 		}
 	}
