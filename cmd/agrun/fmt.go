@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
@@ -75,6 +76,9 @@ func (c *cli) formatFiles(paths []string, check bool) error {
 
 // formatFile gives the changes that a file needs, or nil, and makes them unless dry.
 func formatFile(file string, dry bool) ([]byte, error) {
+	if !strings.EqualFold(filepath.Ext(file), ".star") { // JSON and .env parse as Starlark, and would be spoilt
+		return nil, fmt.Errorf("%s is not a *.star file, and is left as it is\n    if it is a script, pipe it through: agrun fmt -", file)
+	}
 	text, err := os.ReadFile(file) //nolint:gosec // the user named it
 	if err != nil {
 		return nil, err

@@ -15,13 +15,15 @@ import (
 	"go.starlark.net/syntax"
 )
 
-// Source formats a script. It keeps a byte-order mark, and CRLF if the first line ends so.
+// Source formats a script. It keeps a byte-order mark, and ends every line as the first one ends.
 func Source(name, text string) (string, error) {
 	body, marked := strings.CutPrefix(text, "\ufeff")
-	first, _, _ := strings.Cut(body, "\n")
-	out, err := layOut(name, strings.ReplaceAll(body, "\r\n", "\n"))
-	if strings.HasSuffix(first, "\r") {
+	// To Starlark a lone CR ends a line too.
+	out, err := layOut(name, strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(body))
+	if i := strings.IndexAny(body, "\r\n"); i >= 0 && strings.HasPrefix(body[i:], "\r\n") {
 		out = strings.ReplaceAll(out, "\n", "\r\n")
+	} else if i >= 0 {
+		out = strings.ReplaceAll(out, "\n", body[i:i+1])
 	}
 	if marked {
 		out = "\ufeff" + out

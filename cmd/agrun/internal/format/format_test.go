@@ -33,7 +33,13 @@ func TestFormattingSettles(t *testing.T) {
 }
 
 func TestLineEndsAreKept(t *testing.T) {
-	if got, err := Source("a.star", "\ufeffx=1\r\ny=2\r\n"); err != nil || got != "\ufeffx = 1\r\ny = 2\r\n" {
-		t.Errorf("got %q, %v", got, err)
+	for text, want := range map[string]string{
+		"\ufeffx=1\r\ny=2\r\n":  "\ufeffx = 1\r\ny = 2\r\n",
+		"x=1\rwhile x:\r\tpass": "x = 1\rwhile x:\r    pass\r",
+		"x=1\ny=2\rz=b'a'":      "x = 1\ny = 2\nz = b'a'\n",
+	} {
+		if got, err := Source("a.star", text); err != nil || got != want {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
 	}
 }
