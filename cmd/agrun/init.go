@@ -98,7 +98,10 @@ func ignoreInGit(file string, patterns ...string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	lacking := slices.DeleteFunc(patterns, func(p string) bool { return slices.Contains(strings.Fields(string(text)), p) })
+	lacking := patterns
+	for line := range strings.Lines(string(text)) {
+		lacking = slices.DeleteFunc(lacking, func(p string) bool { return p == strings.TrimRight(line, " \r\n") })
+	}
 	if len(lacking) == 0 {
 		return nil
 	}
