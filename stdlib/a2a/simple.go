@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -54,7 +55,7 @@ func (l *listener) simple(route string) http.HandlerFunc {
 		}
 		var req simpleRequest
 		if err := jsonv2.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &req); err != nil {
-			problem(http.StatusBadRequest, codeInvalid, "the body must be a JSON object whose start and ids are strings: %.300s", err.Error()).Write(w)
+			unreadableBody(err).Write(w)
 			return
 		}
 		s := newStream(w, r)
@@ -65,6 +66,17 @@ func (l *listener) simple(route string) http.HandlerFunc {
 		}
 		s.finish(resultOf(run, v.who, v.envelope))
 	}
+}
+
+// unreadableBody says where a body is wrong, in the terms of JSON alone.
+func unreadableBody(err error) *serve.Problem {
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return problem(http.StatusBadRequest, codeInvalid, "the body is not valid JSON after byte %d: %.300v", bad.ByteOffset, bad.Err)
+	}
+	if bad, ok := errors.AsType[*jsonv2.SemanticError](err); ok && bad.JSONPointer != "" {
+		return problem(http.StatusBadRequest, codeInvalid, "%s must be a string", bad.JSONPointer.LastToken())
+	}
+	return problem(http.StatusBadRequest, codeInvalid, "the body must be a JSON object")
 }
 
 func (v *visit) serve(ctx context.Context, route string, req *simpleRequest, observe func(interp.Event)) (*interp.Run, *serve.Problem) {
