@@ -56,7 +56,8 @@ func resultOf(run *interp.Run, who *auth.Identity, in *mesh.Incoming) *result {
 	case stores.Waiting:
 		r.Status = paused
 	}
-	if e := run.Error; e != nil {
+	if run.Error != nil {
+		e := who.Why(run)
 		r.Code, r.Error = e.Code, e.Message
 		if family, _, _ := strings.Cut(e.Code, "."); family == "limit" {
 			r.Status, r.Details = limited, e.Details

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -129,7 +128,7 @@ func report(t *offered, who *auth.Identity, run *interp.Run) *result {
 	case run.Status == stores.Finished:
 		r = success(t.out, run.Output)
 	case run.Status.Ended():
-		why := cmp.Or(run.Error, &interp.Error{Code: "run.cancelled", Message: "the run was cancelled"})
+		why := who.Why(run)
 		r, s.Code = failure(why.Code, why.Message), why.Code
 	default:
 		for _, p := range run.Pauses {

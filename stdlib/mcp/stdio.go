@@ -35,6 +35,7 @@ func ServeStdio(ctx context.Context, e *interp.Engine, in io.Reader, out io.Writ
 	if serviceOf(e.Program()) == nil {
 		return ErrNothingOffered
 	}
+	o.Identity.Local = true
 	p := &pipe{engine: e, identity: &o.Identity, out: out, hub: newHub(), slots: make(chan struct{}, 1024)}
 	p.life, p.hangUp = context.WithCancel(context.WithoutCancel(ctx))
 	defer p.hangUp()

@@ -1,7 +1,6 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -87,7 +86,7 @@ func respond(w http.ResponseWriter, who *auth.Identity, run *interp.Run) {
 	case run.Status == stores.Finished:
 		serve.JSON(w, http.StatusOK, run.Output)
 	case run.Status.Ended():
-		why := cmp.Or(run.Error, &interp.Error{Code: "run.cancelled", Message: "the run was cancelled"})
+		why := who.Why(run)
 		p := &serve.Problem{Status: http.StatusBadGateway, Code: why.Code, Message: why.Message, Details: map[string]string{"request_id": run.ID}}
 		if why.Code == "orchestrator.unavailable" {
 			p.Status = http.StatusServiceUnavailable

@@ -60,7 +60,7 @@ func (s *Server) Admit(w http.ResponseWriter, r *http.Request, c auth.Caller, as
 // Identify is the first half of Admit, for a route that asks several callers.
 func (s *Server) Identify(r *http.Request, c auth.Caller, ask auth.Request) (*auth.Identity, *Problem) {
 	if c == nil {
-		return &auth.Identity{}, nil
+		return &auth.Identity{Local: true}, nil
 	}
 	ask.Header = r.Header
 	id, err := c.Identify(r.Context(), s.engine, &ask)
