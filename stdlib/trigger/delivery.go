@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,13 +39,33 @@ func (d *delivery) input(t *dsl.Type) (any, error) {
 		return json.RawMessage(d.body), nil
 	}
 	form, err := url.ParseQuery(string(text))
-	fields := map[string]any{}
+	fields, types := map[string]any{}, map[string]*dsl.Type{}
+	for _, f := range t.Fields() {
+		types[f.JSON] = f.Type
+	}
 	for name, values := range form {
-		if fields[name] = values; len(values) == 1 {
-			fields[name] = values[0]
-		}
+		fields[name] = formValue(cmp.Or(types[name], dsl.Any), values)
 	}
 	return fields, err
+}
+
+// formValue reads what a form gave for one name, which is all text, as a field's type wants it.
+func formValue(t *dsl.Type, values []string) any {
+	switch kind := t.Kind(); {
+	case kind == dsl.OptionalKind:
+		return formValue(t.Elem(), values)
+	case kind == dsl.ListKind:
+		items := make([]any, len(values))
+		for i := range values {
+			items[i] = formValue(t.Elem(), values[i:i+1])
+		}
+		return items
+	case len(values) > 1:
+		return values
+	case (kind == dsl.IntKind || kind == dsl.FloatKind || kind == dsl.BoolKind) && json.Valid([]byte(values[0])):
+		return json.RawMessage(values[0])
+	}
+	return values[0]
 }
 
 // maxSteps is far below a node's limit, since the sender is waiting.
