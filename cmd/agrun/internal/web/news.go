@@ -24,6 +24,7 @@ type news struct {
 
 	writer string // the address of the work that Text is from
 	text   []byte
+	fault  bool // Note says why a request is being tried again
 }
 
 // A newsBoard keeps the news of the latest runs, so that a page which is opened
@@ -64,18 +65,26 @@ func (b *newsBoard) add(ev interp.Event) {
 	case interp.ItemsDone:
 		n.Items[ev.Step] = [2]int{ev.Done, ev.Total}
 	case interp.Progress:
-		n.Note = clip(ev.Text, previewSize)
+		n.Note, n.fault = clip(ev.Text, previewSize), false
 	default: // the turn is over, or begins again
-		n.Note, n.writer = clip(ev.Text, previewSize), ""
+		n.Note, n.writer, n.fault = clip(ev.Text, previewSize), "", ev.Type == interp.Retrying
 	}
 }
 
-func (b *newsBoard) of(run *interp.Run) news {
+// of gives a run's news. Only an operator is told of its nodes, and of the failures inside it.
+func (b *newsBoard) of(run *interp.Run, operator bool) news {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	n := b.byRun[run.RootID]
 	if n == nil || run.Status.Ended() {
 		return news{}
 	}
-	return news{Text: strings.ToValidUTF8(string(n.text), ""), Note: n.Note, Items: maps.Clone(n.Items)}
+	told := news{Text: strings.ToValidUTF8(string(n.text), "")}
+	if operator || !n.fault {
+		told.Note = n.Note
+	}
+	if operator {
+		told.Items = maps.Clone(n.Items)
+	}
+	return told
 }

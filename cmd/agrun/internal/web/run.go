@@ -35,7 +35,7 @@ func runView(r *request, last parts) (parts, time.Duration, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	now := parts{"run": run, "version": version(run), "news": r.service.news.of(run)}
+	now := parts{"run": run, "version": version(run), "news": r.service.news.of(run, r.Operator)}
 	if last == nil && run.ID == run.RootID {
 		if now["input"], err = r.input(run.ID); err != nil {
 			return nil, 0, err
