@@ -42,7 +42,8 @@ func (v viewer) filter() stores.RunFilter {
 func (v viewer) trim(run *interp.Run) *interp.Run {
 	if !v.Operator {
 		run.Pauses, run.Signals = slices.DeleteFunc(run.Pauses, func(p interp.Pause) bool { return !v.Answers(&p) }), nil
-		if e := run.Error; e != nil {
+		if run.Error != nil {
+			e := v.Why(run)
 			run.Error = &interp.Error{Code: e.Code, Message: e.Message}
 		}
 	}
