@@ -35,10 +35,13 @@ func (x *exchange) cost(ctx context.Context, e *interp.Effect, worstPrompt int64
 	if bound {
 		// What the run's other requests have reserved mostly comes back, so wait for it.
 		short := x.elastic && p.Output > 0 && tooDear(full)
-		if x.land, err = x.pool.flights.join(ctx, x.c.Info().RootID, short); err == nil && short {
-			left, _, err = x.c.Remaining(ctx)
+		var alone func()
+		var unread error
+		if short {
+			alone = func() { left, _, unread = x.c.Remaining(ctx) }
 		}
-		if err != nil {
+		x.land, err = x.pool.flights.join(ctx, x.c.Info().RootID, alone)
+		if err = cmp.Or(err, unread); err != nil {
 			return err
 		}
 		if x.lowered = short && tooDear(full); x.lowered {
@@ -64,8 +67,9 @@ type flight struct {
 const allSeats = 1 << 30
 
 // join counts a request as in flight until land is called, which it must be even
-// after an error. A request that is to go last waits for those before it to land.
-func (f *flights) join(ctx context.Context, run string, last bool) (land func(), err error) {
+// after an error. Given alone, it waits for those before it to land, and calls
+// alone before any other may take off.
+func (f *flights) join(ctx context.Context, run string, alone func()) (land func(), err error) {
 	f.mu.Lock()
 	if f.byRun == nil {
 		f.byRun = map[string]*flight{}
@@ -75,9 +79,10 @@ func (f *flights) join(ctx context.Context, run string, last bool) (land func(),
 	own.members++
 	f.mu.Unlock()
 
-	if !last {
+	if alone == nil {
 		err = own.seats.Acquire(ctx, 1)
 	} else if err = own.seats.Acquire(ctx, allSeats); err == nil {
+		alone()
 		own.seats.Release(allSeats - 1)
 	}
 	return func() {
