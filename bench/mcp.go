@@ -192,7 +192,8 @@ func (c *mcpClient) echo(text string) string {
 
 func (c *mcpClient) post(path, body string) (status int, reply []byte) {
 	must(fmt.Fprintf(c, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream\r\n%sContent-Length: %d\r\n\r\n%s", path, c.session, len(body), body))
-	resp := must(http.ReadResponse(c.reader, nil))
+	resp, err := http.ReadResponse(c.reader, nil)
+	check(err)
 	defer resp.Body.Close() //nolint:errcheck // only read
 	if id := resp.Header.Get("Mcp-Session-Id"); id != "" && c.session == "" {
 		c.session = "Mcp-Session-Id: " + id + "\r\nMcp-Protocol-Version: 2025-11-25\r\n"

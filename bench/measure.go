@@ -42,7 +42,9 @@ func header(columns ...string) {
 
 func row(cells ...string) { fmt.Printf("| %s |\n", strings.Join(cells, " | ")) }
 
-func rate(count int, d time.Duration) string { return fmt.Sprintf("%.0f/s", float64(count)/d.Seconds()) }
+func rate(count int, d time.Duration) string {
+	return fmt.Sprintf("%.0f/s", float64(count)/d.Seconds())
+}
 
 func millis(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
 

@@ -61,7 +61,8 @@ func (b *bench) savesToServing(lines, saves int) (times []time.Duration) {
 	go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the process
 	serves := func(save int) bool {
 		const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"version","arguments":{}}}`
-		resp := must(http.Post(url+"/mcp", "application/json", strings.NewReader(call)))
+		resp, err := http.Post(url+"/mcp", "application/json", strings.NewReader(call))
+		check(err)
 		defer resp.Body.Close() //nolint:errcheck // only read
 		return strings.Contains(string(must(io.ReadAll(resp.Body))), fmt.Sprintf("save-%d.", save))
 	}

@@ -92,7 +92,8 @@ func webSuite(b *bench) {
 	}
 	measure("the list, from the server", func() time.Duration {
 		return timed(func() {
-			reply := must(http.Get(url + "ui/runs"))
+			reply, err := http.Get(url + "ui/runs")
+			check(err)
 			want(reply.StatusCode, http.StatusOK)
 			must(io.Copy(io.Discard, reply.Body))
 			check(reply.Body.Close())
