@@ -68,13 +68,13 @@ func (id *Identity) Sees(run *interp.Run) bool {
 // Answers reports whether the identity may see and answer a pause of a run that it Sees.
 func (id *Identity) Answers(p *interp.Pause) bool { return id.Operator || p.To == interp.ToCaller }
 
-// Why gives what the identity may know of why a run ended without an output. An http error
-// has the address and the reply of one of the app's own services, which are not for its callers.
+// Why gives what the identity may know of why a run ended without an output. Some errors
+// have the address, the reply or the log of one of the app's own services, which are not for its callers.
 func (id *Identity) Why(run *interp.Run) *interp.Error {
 	switch e := run.Error; {
 	case e == nil:
 		return &interp.Error{Code: "run.cancelled", Message: "the run was cancelled"}
-	case strings.HasPrefix(e.Code, "http.") && !id.Operator && !id.Local:
+	case (strings.HasPrefix(e.Code, "http.") || strings.HasSuffix(e.Code, ".unavailable") || e.Code == "model.auth") && !id.Operator && !id.Local:
 		return &interp.Error{Code: e.Code, Message: "a request that the service made has failed; its operator can see why in run " + run.ID}
 	}
 	return run.Error
