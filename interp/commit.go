@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp/internal/journal"
 	"github.com/agrun/agrun/stores"
 )
@@ -64,7 +65,7 @@ func (x *execution) logLocked(t journal.EventType, path string, e *journal.Entry
 
 // flushSoonLocked sees that the batch is committed even if nothing asks for it.
 func (x *execution) flushSoonLocked() {
-	if x.flushDue || x.probe != nil {
+	if x.flushDue || x.probe != nil || !x.loaded { // a retry reads the history as it loads, and must miss none of it
 		return
 	}
 	x.flushDue = true
@@ -128,10 +129,10 @@ func (x *execution) commitLocked() {
 		b.done = true
 		return
 	}
-	c := x.assembleLocked(b)
+	c, prog := x.assembleLocked(b), x.prog
 	x.committing = true
 	x.mu.Unlock()
-	out, err := x.send(c)
+	out, err := x.send(c, prog)
 	x.mu.Lock()
 	x.committing = false
 	defer x.committed.Broadcast()
@@ -235,11 +236,11 @@ func (x *execution) blobLocked(b *batch, value string) uint64 {
 
 // send commits c. While the store fails it tells those who wait and keeps trying,
 // because c may hold the only record of a payment's result.
-func (x *execution) send(c *stores.Commit) (stores.Outcome, error) {
+func (x *execution) send(c *stores.Commit, prog *dsl.Program) (stores.Outcome, error) {
 	for delay := 50 * time.Millisecond; ; delay = min(2*delay, 5*time.Second) {
 		x.eng.crashPoint(PointBeforeCommit, "")
 		sent, trusted := time.Now(), x.eng.trusted.Load()
-		out, err := x.eng.commit(x.eng.life, c, x.prog)
+		out, err := x.eng.commit(x.eng.life, c, prog)
 		if err == nil {
 			// A process that was frozen meanwhile may read this answer before its timers
 			// fire, and must not go on to a write that another worker has since asked about.

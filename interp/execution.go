@@ -163,6 +163,9 @@ func (x *execution) load() (err error) {
 	} else if x.sum.Recall != nil {
 		x.recall(x.sum.Recall)
 	}
+	if x.sumChanged {
+		x.flushSoonLocked()
+	}
 	if x.mailDue {
 		go x.checkMail()
 	}

@@ -63,7 +63,7 @@ func programCell(p *dsl.Program) stores.Change {
 // commit sends c, with prog's sources if the store turns out to lack them.
 func (e *Engine) commit(ctx context.Context, c *stores.Commit, prog *dsl.Program) (stores.Outcome, error) {
 	out, err := e.session.Commit(ctx, c)
-	if errors.Is(err, stores.ErrNoProgram) {
+	if errors.Is(err, stores.ErrNoProgram) && prog != nil {
 		c.Cells = append(c.Cells, programCell(prog))
 		return e.session.Commit(ctx, c)
 	}
