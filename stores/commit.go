@@ -13,7 +13,7 @@ import "time"
 // empty Nonce never marks a resend.
 type Commit struct {
 	Now    time.Time // the engine's clock, for Created and Updated
-	Cells  []Change  // Put and Add only
+	Cells  []Change  // Put, Add and Hold only
 	Create []Create
 	Update *Update
 	Mail   []Mail

@@ -36,10 +36,17 @@ type Item struct {
 	UsedKey *UsedKey
 	Pause   *Pause
 	Cell    *SpaceCell
+	Held    *HeldSpace
 }
 
 // A UsedKey is the Key of mail that was delivered, with its Nonce.
 type UsedKey struct{ Key, Nonce string }
+
+// A HeldSpace is one root run's Hold on a space.
+type HeldSpace struct {
+	Space Space
+	Root  string
+}
 
 // A SpaceCell is a cell with the space that it is in.
 type SpaceCell struct {

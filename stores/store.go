@@ -62,9 +62,10 @@ type Session interface {
 
 	// Prune removes up to limit root runs that ended before the given time and
 	// whose descendants have all ended, each with its descendants, records, mail
-	// keys and RunSpace. A root with Keep stays as a Pruned tombstone. Programs
-	// that no run names go too. It returns how many roots it removed. A limit of
-	// 0 is no limit.
+	// keys and RunSpace, and in the same step the spaces that it was the last to
+	// Hold. A root with Keep stays as a Pruned tombstone. Programs that no run
+	// names go too, and so does each DatedSpace of an earlier second. It returns
+	// how many roots it removed. A limit of 0 is no limit.
 	Prune(ctx context.Context, before time.Time, limit int) (int, error)
 	// Close gives up the session's leases, which leaves those runs runnable.
 	Close() error

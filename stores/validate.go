@@ -20,7 +20,7 @@ func (c *Commit) Validate() error {
 	u := c.Update
 	allowed := Put
 	if u != nil {
-		allowed = Add
+		allowed = Hold
 	}
 	err := validateCells(c.Cells, allowed)
 	for i := 0; i < len(c.Create) && err == nil; i++ {
@@ -50,7 +50,7 @@ func validateCells(changes []Change, highest CellOp) error {
 			return fmt.Errorf("the key %.40q has %d bytes: the most is %d", c.Key, len(c.Key), maxCellKey)
 		}
 		if c.Op > highest {
-			return fmt.Errorf("the change to %.40q is out of place: an Add needs an Update, and a Swap or Reserve a Try", c.Key)
+			return fmt.Errorf("the change to %.40q is out of place: an Add or Hold needs an Update, and a Swap or Reserve a Try", c.Key)
 		}
 	}
 	return nil

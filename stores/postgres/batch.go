@@ -95,6 +95,7 @@ type step struct {
 type change struct {
 	Space  string `json:"space"`
 	Tenant string `json:"tenant"`
+	Root   string `json:"root,omitzero"` // makes it a hold
 	Key    blob   `json:"key"`
 	Value  blob   `json:"value,omitzero"`
 	Swap   bool   `json:"swap,omitzero"`
@@ -298,6 +299,9 @@ func (b *batch) addSteps(r *request, slot int) {
 }
 
 func (b *batch) change(c *stores.Change) *change {
+	if c.Op == stores.Hold {
+		return &change{Space: c.Space.Name, Tenant: c.Space.Tenant, Root: c.Key}
+	}
 	b.more.Cells = append(b.more.Cells, xxhash.Sum64String(c.Space.Tenant+c.Space.Name+c.Key)%cellStripes)
 	out := &change{Space: c.Space.Name, Tenant: c.Space.Tenant, Key: b.text(c.Key)}
 	switch c.Op {

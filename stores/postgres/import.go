@@ -95,6 +95,8 @@ func (in *importer) add(ctx context.Context, item stores.Item) error {
 	case item.Pause != nil:
 		p := item.Pause
 		in.row("pauses app id run root tenant signal opened body", len(p.Body), in.app, p.ID, p.Run, p.Root, p.Tenant, p.Signal, p.Opened, p.Body)
+	case item.Held != nil:
+		in.row("holds app space tenant root", 0, in.app, item.Held.Space.Name, item.Held.Space.Tenant, item.Held.Root)
 	case item.Cell != nil:
 		c := item.Cell
 		in.row("cells app space tenant key value count", len(c.Value), in.app, c.Space.Name, c.Space.Tenant, []byte(c.Key), c.Value, c.Count)

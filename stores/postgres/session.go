@@ -77,6 +77,10 @@ func (s *session) Prune(ctx context.Context, before time.Time, limit int) (total
 		total += removed
 		more = removed == most && total != limit
 	}
+	first, stop := stores.DatedSpace("", time.Time{}), stores.DatedSpace("", before)
+	if err := s.call(ctx, nil, `SELECT agrun.prune_dated($1, $2, $3)`, s.worker.App, first.Name, stop.Name); err != nil {
+		return total, err
+	}
 	return total, s.call(ctx, nil, `SELECT agrun.prune_programs($1)`, s.worker.App)
 }
 

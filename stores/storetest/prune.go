@@ -17,6 +17,9 @@ func pruneTests() []test {
 		{"PruneKeepsProgramsInUse", pruneKeepsProgramsInUse},
 		{"PruneRacesCreate", pruneRacesCreate},
 		{"PruneRacesReopen", pruneRacesReopen},
+		{"PruneTakesASpaceWithItsLastHolder", pruneTakesHeldSpaces},
+		{"PruneRacesHold", pruneRacesHold},
+		{"PruneTakesDatedSpaces", pruneTakesDatedSpaces},
 	}
 }
 
@@ -173,5 +176,92 @@ func pruneRacesReopen(w *worker) {
 		})
 		equal(w, "reopened just if not pruned", out.Mail[0] == stores.Delivered, pruned == 0)
 		equal(w, "runs left", len(w.runs(stores.RunFilter{ID: id})), 1-pruned)
+	}
+}
+
+// holding is an update that holds a space, and makes other changes.
+func (l *lease) holding(s stores.Space, changes ...stores.Change) stores.Commit {
+	c := stores.Commit{Update: l.next(stores.Update{}), Cells: append(changes, stores.Change{Op: stores.Hold, Space: s, Key: l.Root})}
+	l.Seq++
+	return c
+}
+
+func (w *worker) has(s stores.Space, cells int) {
+	w.Helper()
+	equal(w, "cells in "+s.Name+" of "+s.Tenant, len(w.cells(s, stores.Range{})), cells)
+}
+
+func pruneTakesHeldSpaces(w *worker) {
+	thread, longer, others := stores.Space{Tenant: "t", Name: "thread"}, stores.Space{Tenant: "t", Name: "thread2"}, stores.Space{Name: "thread"}
+	w.commit(stores.Commit{Cells: []stores.Change{put(longer, "k", "v"), put(others, "k", "v")}})
+	stranger := join(w.T, w.store, w.app+"-other", time.Hour)
+	stranger.addProgram(program)
+	stranger.commit(stranger.begin(root("first")).holding(thread, put(thread, "k", "v")))
+
+	first, slow, reader := w.begin(root("first")), w.begin(root("slow")), w.begin(child("slow/1", "slow"))
+	w.commit(first.holding(thread, put(thread, "1", "v")))
+	w.commit(first.holding(thread, put(thread, "2", "v")))
+	w.commit(reader.holding(thread))
+	first.release(stores.Finished)
+	reader.release(stores.Finished)
+	w.prunes(at(1), 9, 1)
+	w.has(thread, 2)
+
+	w.now = at(5)
+	slow.release(stores.Failed)
+	w.prunes(at(5), 9, 0)
+	w.has(thread, 2)
+	w.prunes(at(6), 9, 1)
+	w.has(thread, 0)
+	w.has(longer, 1)
+	w.has(others, 1)
+	stranger.has(thread, 1)
+
+	// A new run with an old id has none of its holds.
+	w.addProgram(program)
+	w.commit(stores.Commit{Cells: []stores.Change{put(thread, "k", "v")}})
+	w.begin(root("first")).release(stores.Finished)
+	w.prunes(at(6), 9, 1)
+	w.has(thread, 1)
+}
+
+func pruneRacesHold(w *worker) {
+	for round := range 20 {
+		s := stores.Space{Name: fmt.Sprint("thread", round)}
+		old, next := w.begin(root(fmt.Sprint("old", round))), w.begin(root(fmt.Sprint("next", round)))
+		w.commit(old.holding(s, put(s, "1", "v"), put(s, "2", "v")))
+		old.release(stores.Finished)
+		var seen []stores.Cell
+		w.together(2, func(i int) (err error) {
+			if i == round%2 {
+				_, err = w.Prune(w.Context(), at(1), 9)
+			} else if _, err = w.try(next.holding(s, put(s, "3", "v"))); err == nil {
+				seen, err = w.Cells(w.Context(), s, stores.Range{})
+			}
+			return err
+		})
+		equal(w, "the space was kept whole or taken whole", len(seen) == 1 || len(seen) == 3, true)
+		_, err := w.Prune(w.Context(), at(1), 9)
+		w.ok(err)
+		w.has(s, len(seen))
+	}
+}
+
+func pruneTakesDatedSpaces(w *worker) {
+	over, overToo, current := stores.DatedSpace("", at(5)), stores.DatedSpace("t", at(-1e6)), stores.DatedSpace("t", at(6))
+	kept := []stores.Space{current, {Name: "until"}, {Name: "until/0"}, {Name: "until/x"}, {Name: "table/000000000000"}}
+	changes := []stores.Change{put(overToo, "k", "v")}
+	for _, s := range kept {
+		changes = append(changes, put(s, "k", "v"))
+	}
+	for i := range 1100 {
+		changes = append(changes, put(over, fmt.Sprint(i), "v"))
+	}
+	w.commit(stores.Commit{Cells: changes})
+	w.prunes(at(6).Add(time.Second/2), 1, 0)
+	w.has(over, 0)
+	w.has(overToo, 0)
+	for _, s := range kept {
+		w.has(s, 1)
 	}
 }

@@ -57,7 +57,8 @@ ALTER TABLE agrun.runs REPLICA IDENTITY USING INDEX runs_by_id;
 CREATE INDEX runs_listed ON agrun.runs (app, created, id) WHERE created IS NOT NULL;
 CREATE INDEX runs_by_status ON agrun.runs (app, status, created, id) WHERE status NOT IN ('finished', 'pruned');
 CREATE INDEX runs_by_tenant ON agrun.runs (tenant, app, created, id) WHERE tenant <> '';
-CREATE INDEX runs_by_owner ON agrun.runs (owner, app, created, id) WHERE owner <> '';
+CREATE INDEX runs_by_owner ON agrun.runs (owner, app, created, id) WHERE created IS NOT NULL;
+CREATE INDEX runs_by_start ON agrun.runs (start, app, created, id) WHERE start <> '';
 CREATE INDEX runs_by_thread ON agrun.runs (thread, app, created, id) WHERE thread <> '';
 CREATE INDEX runs_by_root ON agrun.runs (root, app, status) WHERE id <> root;
 CREATE INDEX runs_by_program ON agrun.runs (program);
@@ -127,6 +128,17 @@ CREATE TABLE agrun.cells (
     value  bytea,
     PRIMARY KEY (app, space, tenant, key)
 ) WITH (fillfactor = 80);
+
+-- A space goes with the last root that holds it.
+CREATE TABLE agrun.holds (
+    space  text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    app    text COLLATE "POSIX" NOT NULL,
+    root   text COLLATE "C" NOT NULL,
+    PRIMARY KEY (root, space, tenant, app)
+);
+
+CREATE INDEX holds_by_space ON agrun.holds (space, tenant);
 
 CREATE FUNCTION agrun.head(key bytea) RETURNS bytea LANGUAGE sql IMMUTABLE AS
 $$ SELECT substr(key, 1, 1024) $$;

@@ -3,12 +3,20 @@
 -- No table is joined plainly, here or in the other functions: a plan made while it
 -- was empty would go on reading all of it.
 
+-- Those who take a hold share this lock, and pruning needs it alone. Spaces share
+-- a few locks, since a transaction can have only so many.
+CREATE FUNCTION agrun.space_lock(p_app text, p_space text) RETURNS bigint LANGUAGE sql IMMUTABLE AS
+$$ SELECT agrun.lock_name('space ' || (hashtext(p_space) & 1023)::text, p_app) $$;
+
 CREATE FUNCTION agrun.change_cell(p_app text, c jsonb, p_blobs bytea[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     v_key   bytea := p_blobs[(c->>'key')::int];
     v_value bytea := p_blobs[(c->>'value')::int];
 BEGIN
-    IF c ? 'delta' THEN
+    IF c ? 'root' THEN
+        PERFORM pg_advisory_xact_lock_shared(agrun.space_lock(p_app, c->>'space'));
+        INSERT INTO agrun.holds VALUES (c->>'space', c->>'tenant', p_app, c->>'root') ON CONFLICT DO NOTHING;
+    ELSIF c ? 'delta' THEN
         INSERT INTO agrun.cells AS old VALUES ((c->>'delta')::bigint, p_app, c->>'space', c->>'tenant', v_key, NULL)
         ON CONFLICT (app, space, tenant, key) DO UPDATE SET count = old.count + excluded.count;
     ELSIF v_value IS NULL THEN

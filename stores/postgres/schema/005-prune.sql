@@ -3,6 +3,28 @@ BEGIN
     RETURN EXISTS (SELECT FROM agrun.runs WHERE root = p_root AND app = p_app AND id <> root AND status || '' IN ('running', 'waiting'));
 END $$;
 
+-- let_go ends a root's holds, and removes the spaces that no other root holds. It
+-- gives false, having done nothing, where it would have to wait for a new holder.
+CREATE FUNCTION agrun.let_go(p_app text, p_root text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    h agrun.holds;
+BEGIN
+    FOR h IN SELECT * FROM agrun.holds WHERE root = p_root AND app = p_app COLLATE "C" LOOP
+        IF NOT pg_try_advisory_xact_lock(agrun.space_lock(p_app, h.space)) THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    IF NOT FOUND THEN
+        RETURN true;
+    END IF;
+    FOR h IN DELETE FROM agrun.holds WHERE root = p_root AND app = p_app COLLATE "C" RETURNING * LOOP
+        IF NOT EXISTS (SELECT FROM agrun.holds WHERE space = h.space AND tenant = h.tenant AND app = p_app COLLATE "C") THEN
+            DELETE FROM agrun.cells WHERE app = p_app AND space = h.space AND tenant = h.tenant;
+        END IF;
+    END LOOP;
+    RETURN true;
+END $$;
+
 -- prune removes up to p_most roots, and counts them.
 CREATE FUNCTION agrun.prune(p_app text, p_before timestamptz, p_most int) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
@@ -20,6 +42,7 @@ BEGIN
         SELECT array_agg(id), array_agg(number), bool_or(status IN ('running', 'waiting')) INTO v_ids, v_family, v_live
         FROM (SELECT id, number, status FROM agrun.runs WHERE root = v_id AND app = p_app AND id <> root ORDER BY id || '' FOR UPDATE) d;
         CONTINUE WHEN v_live;
+        CONTINUE WHEN NOT agrun.let_go(p_app, v_id);
         v_family := v_family || top.number;
         DELETE FROM agrun.records WHERE run = ANY (v_family);
         DELETE FROM agrun.mail_keys WHERE run = ANY (v_family);
@@ -53,13 +76,21 @@ BEGIN
     END IF;
 END $$;
 
+-- prune_dated removes the spaces from p_first up to p_stop. It waits for no commit,
+-- since that would hold others up in an order of its own.
+CREATE FUNCTION agrun.prune_dated(p_app text, p_first text, p_stop text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM agrun.cells WHERE ctid = ANY (ARRAY(SELECT ctid FROM agrun.cells
+        WHERE app = p_app AND space >= p_first AND space < p_stop AND length(space) = length(p_stop) FOR UPDATE SKIP LOCKED));
+END $$;
+
 -- The tables swing between empty and huge faster than their statistics follow, and
 -- a function keeps its plans. So those that a store calls allow only index lookups.
 DO $$
 DECLARE
     f text;
 BEGIN
-    FOREACH f IN ARRAY ARRAY['advance', 'commit', 'claim', 'unclaim', 'renew', 'leave', 'read_records', 'prune', 'prune_programs'] LOOP
+    FOREACH f IN ARRAY ARRAY['advance', 'commit', 'claim', 'unclaim', 'renew', 'leave', 'read_records', 'prune', 'prune_programs', 'prune_dated'] LOOP
         EXECUTE format('ALTER FUNCTION agrun.%I SET enable_seqscan = off SET enable_bitmapscan = off
             SET jit = off SET plan_cache_mode = force_generic_plan', f);
     END LOOP;

@@ -6,7 +6,7 @@ import (
 	"github.com/agrun/agrun/stores"
 )
 
-func (rd *reader) spaceKey(s stores.Space) key { return rd.key(tableCell).name(s.Tenant).name(s.Name) }
+func (rd *reader) spaceKey(s stores.Space) key { return rd.key(tableCell).space(s) }
 
 func (rd *reader) cell(c *stores.Change) (cell stores.Cell, found bool) {
 	b := rd.tx.Get(rd.spaceKey(c.Space).last(c.Key))
@@ -34,6 +34,10 @@ func (rd *reader) holds(c *stores.Change) bool {
 func (w *writer) changeCells(changes []stores.Change) {
 	for i := range changes {
 		c := &changes[i]
+		if c.Op == stores.Hold {
+			w.hold(c.Space, c.Key)
+			continue
+		}
 		counts := c.Op == stores.Add || c.Op == stores.Reserve
 		if !counts && c.Value == nil {
 			w.tx.Delete(w.spaceKey(c.Space).last(c.Key))
@@ -49,6 +53,13 @@ func (w *writer) changeCells(changes []stores.Change) {
 			cell.Value = c.Value
 		}
 		w.tx.Put(w.spaceKey(c.Space).last(c.Key), encode(&cell, codeCell))
+	}
+}
+
+func (w *writer) hold(s stores.Space, root string) {
+	if k := w.key(tableHolds).name(root).space(s); !w.tx.Has(k) {
+		w.tx.Put(k, nil)
+		w.tally(w.key(tableHolders).space(s), +1)
 	}
 }
 

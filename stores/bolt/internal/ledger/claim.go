@@ -19,7 +19,7 @@ func (w *writer) loadQueue() {
 		clear(s.held)
 	}
 	var numbers []uint64
-	for c := range merge(w.listings(&stores.RunFilter{Statuses: []stores.Status{stores.Running}}, nil), -1) {
+	for c := range merge(w.byStatus(&stores.RunFilter{Statuses: []stores.Status{stores.Running}}, nil), -1) {
 		numbers = append(numbers, readNumber(c.Value()))
 	}
 	slices.Sort(numbers)

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"encoding/binary"
 	"iter"
 	"time"
 
@@ -41,21 +40,22 @@ func (rd *reader) export(give func(stores.Item) bool) {
 	for c := rd.tx.Ascend(rd.key(tablePause), nil); c.Next(); {
 		give(stores.Item{Pause: new(decode(c.Value(), codePause))})
 	}
+	for c := rd.tx.Ascend(rd.key(tableHolds), nil); c.Next(); {
+		root, rest := cutName(c.Suffix())
+		space, _ := cutSpace(rest)
+		give(stores.Item{Held: &stores.HeldSpace{Space: space, Root: root}})
+	}
 	for c := rd.tx.Ascend(rd.key(tableCell), nil); c.Next(); {
 		cell := stores.SpaceCell{Cell: decode(c.Value(), codeCell)}
-		rest := c.Suffix()
-		for _, name := range [...]*string{&cell.Space.Tenant, &cell.Space.Name} {
-			size, n := binary.Uvarint(rest)
-			*name, rest = string(rest[n:][:size]), rest[n:][size:]
-		}
-		if cell.Key = string(rest); !give(stores.Item{Cell: &cell}) {
+		space, rest := cutSpace(c.Suffix())
+		if cell.Space, cell.Key = space, string(rest); !give(stores.Item{Cell: &cell}) {
 			return
 		}
 	}
 }
 
 func (rd *reader) count(now time.Time) (census stores.Census) {
-	for _, c := range rd.listings(&stores.RunFilter{Statuses: []stores.Status{stores.Running, stores.Waiting, stores.Paused}}, nil) {
+	for _, c := range rd.byStatus(&stores.RunFilter{Statuses: []stores.Status{stores.Running, stores.Waiting, stores.Paused}}, nil) {
 		for c.Next() {
 			r := rd.rowAt(readNumber(c.Value()))
 			if !r.Wake.IsZero() && !r.Wake.After(now) {

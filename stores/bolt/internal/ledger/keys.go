@@ -3,16 +3,20 @@ package ledger
 import (
 	"encoding/binary"
 	"time"
+
+	"github.com/agrun/agrun/stores"
 )
 
 // A key begins with the letter of its table. Each run has a number, given in
 // order, so that the keys of runs that are alive together lie together and a
 // checkpoint touches few pages.
 const (
-	tableCell    = 'c' // app, tenant, space, key: a cell
+	tableCell    = 'c' // app, space, tenant, key: a cell
 	tableEnded   = 'e' // app, time, number: a root run that has ended
 	tableUses    = 'g' // app, program: how many runs name it
+	tableHolds   = 'h' // app, root, space, tenant: the root holds the space
 	tableID      = 'i' // app, id: the run's number
+	tableHolders = 'j' // app, space, tenant: how many roots hold it
 	tableLapses  = 'l' // process, session: how often its leases were taken away
 	tableNumber  = 'n' // the last number given
 	tablePause   = 'p' // app, id: a pause
@@ -36,6 +40,21 @@ func (k key) tag(b byte) key { return append(k, b) }
 
 // name appends a string that more may follow.
 func (k key) name(s string) key { return append(binary.AppendUvarint(k, uint64(len(s))), s...) }
+
+func (k key) space(s stores.Space) key { return k.name(s.Name).name(s.Tenant) }
+
+// cutName undoes name.
+func cutName(b []byte) (s string, rest []byte) {
+	size, n := binary.Uvarint(b)
+	return string(b[n:][:size]), b[n:][size:]
+}
+
+// cutSpace undoes space.
+func cutSpace(b []byte) (s stores.Space, rest []byte) {
+	s.Name, rest = cutName(b)
+	s.Tenant, rest = cutName(rest)
+	return s, rest
+}
 
 // last appends a string that ends the key, and sorts by its bytes.
 func (k key) last(s string) key { return append(k, s...) }
@@ -71,7 +90,8 @@ const (
 	scopeRoot      = 'r' // of runs, descendants only
 	scopeRun       = 'u' // pauses whose Run is not their Root
 	scopeThread    = 'h'
-	scopeOwner     = 'o'
+	scopeOwner     = 'o' // of root runs, like the next
+	scopeStart     = 's'
 )
 
 func (k key) scope(s scope) key { return k.tag(s.kind).name(s.name) }

@@ -10,24 +10,40 @@ import (
 	"github.com/agrun/agrun/stores/bolt/internal/kv"
 )
 
-// merge yields whichever cursor is next in order of suffix: upwards for a
-// direction of +1, downwards for -1.
+// A merger walks several cursors in order of suffix: upwards for a direction of
+// +1, downwards for -1.
+type merger struct {
+	cursors   []*kv.Cursor
+	direction int
+	last      int // the cursor that next returned, or -1
+}
+
+func newMerger(cursors []*kv.Cursor, direction int) merger {
+	return merger{slices.DeleteFunc(cursors, func(c *kv.Cursor) bool { return !c.Next() }), direction, -1}
+}
+
+// next returns whichever cursor is next, or nil, after which it may not be called.
+func (m *merger) next() *kv.Cursor {
+	if m.last >= 0 && !m.cursors[m.last].Next() {
+		m.cursors = slices.Delete(m.cursors, m.last, m.last+1)
+	}
+	if len(m.cursors) == 0 {
+		return nil
+	}
+	m.last = 0
+	for i := 1; i < len(m.cursors); i++ {
+		if bytes.Compare(m.cursors[m.last].Suffix(), m.cursors[i].Suffix()) == m.direction {
+			m.last = i
+		}
+	}
+	return m.cursors[m.last]
+}
+
 func merge(cursors []*kv.Cursor, direction int) iter.Seq[*kv.Cursor] {
 	return func(yield func(*kv.Cursor) bool) {
-		cursors = slices.DeleteFunc(cursors, func(c *kv.Cursor) bool { return !c.Next() })
-		for len(cursors) > 0 {
-			next := 0
-			for i := 1; i < len(cursors); i++ {
-				if bytes.Compare(cursors[next].Suffix(), cursors[i].Suffix()) == direction {
-					next = i
-				}
-			}
-			if !yield(cursors[next]) {
-				return
-			}
-			if !cursors[next].Next() {
-				cursors = slices.Delete(cursors, next, next+1)
-			}
+		m := newMerger(cursors, direction)
+		for c := m.next(); c != nil && yield(c); {
+			c = m.next()
 		}
 	}
 }
@@ -85,11 +101,11 @@ func (rd *reader) runs(f *stores.RunFilter) (found []stores.Run) {
 		}
 	}
 	lookedUp := len(found)
-	for c := range merge(rd.listings(f, below), -1) {
+	for c := range race(rd.listings(f, below)) {
 		if !f.Since.IsZero() && readTime(c.Suffix()).Before(micro(f.Since)) {
 			break
 		}
-		if r := rd.rowAt(readNumber(c.Value())).view(); matches(f, &r) {
+		if r := rd.rowAt(readNumber(c.Value())).view(); r.ID != id && matches(f, &r) {
 			if found = append(found, r); len(found)-lookedUp == f.Limit {
 				break
 			}
@@ -107,21 +123,36 @@ func (rd *reader) runs(f *stores.RunFilter) (found []stores.Run) {
 	return found
 }
 
-// listings opens the narrowest indexes that together hold every run that f selects.
-func (rd *reader) listings(f *stores.RunFilter, below key) (cursors []*kv.Cursor) {
-	open := func(s scope, class byte) {
-		cursors = append(cursors, rd.tx.Descend(rd.key(tableListing).scope(s).tag(class), below))
+// A listing is cursors that together hold every run that a filter selects, and maybe others.
+type listing []*kv.Cursor
+
+// listings opens one listing for each part of f that has an index.
+func (rd *reader) listings(f *stores.RunFilter, below key) (all []listing) {
+	add := func(s scope) { all = append(all, listing{rd.descend(s, noClass, below)}) }
+	if f.Thread != "" {
+		add(scope{scopeThread, f.Thread})
 	}
+	if f.RootsOnly && f.Owner != nil {
+		add(scope{scopeOwner, *f.Owner})
+	}
+	if f.RootsOnly && f.Start != "" {
+		add(scope{scopeStart, f.Start})
+	}
+	if len(all) == 0 || f.Root != "" || f.Tenant != nil || len(f.Statuses) > 0 {
+		all = append(all, rd.byStatus(f, below))
+	}
+	return all
+}
+
+func (rd *reader) descend(s scope, class byte, below key) *kv.Cursor {
+	return rd.tx.Descend(rd.key(tableListing).scope(s).tag(class), below)
+}
+
+// byStatus opens the listing for the statuses of f, within its root or its tenant.
+func (rd *reader) byStatus(f *stores.RunFilter, below key) (cursors listing) {
 	scopes := tenantScopes(f.Tenant)
-	switch {
-	case f.Root != "":
+	if f.Root != "" {
 		scopes = []scope{{scopeRoot, f.Root}}
-	case f.Thread != "":
-		open(scope{scopeThread, f.Thread}, noClass)
-		return cursors
-	case f.Owner != nil && *f.Owner != "" && len(f.Statuses) == 0:
-		open(scope{scopeOwner, *f.Owner}, noClass)
-		return cursors
 	}
 	for _, status := range listed() {
 		if len(f.Statuses) > 0 && !slices.Contains(f.Statuses, status) {
@@ -129,14 +160,41 @@ func (rd *reader) listings(f *stores.RunFilter, below key) (cursors []*kv.Cursor
 		}
 		for _, s := range scopes {
 			if f.Root == "" {
-				open(s, classOf(status, true))
+				cursors = append(cursors, rd.descend(s, classOf(status, true), below))
 			}
 			if !f.RootsOnly {
-				open(s, classOf(status, false))
+				cursors = append(cursors, rd.descend(s, classOf(status, false), below))
 			}
 		}
 	}
 	return cursors
+}
+
+// race steps down each listing in turn, and yields whatever lies below all that it
+// has yielded. Each holds every run that is wanted, so none is passed over, and the
+// search lasts only as long as the sparsest listing.
+func race(listings []listing) iter.Seq[*kv.Cursor] {
+	if len(listings) == 1 {
+		return merge(listings[0], -1)
+	}
+	return func(yield func(*kv.Cursor) bool) {
+		mergers := make([]merger, len(listings))
+		for i, l := range listings {
+			mergers[i] = newMerger(l, -1)
+		}
+		var lowest []byte
+		for i := 0; ; i = (i + 1) % len(mergers) {
+			c := mergers[i].next()
+			if c == nil {
+				return
+			}
+			if lowest == nil || bytes.Compare(c.Suffix(), lowest) < 0 {
+				if lowest = c.Suffix(); !yield(c) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func matches(f *stores.RunFilter, r *stores.Run) bool {

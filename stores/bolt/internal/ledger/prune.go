@@ -37,7 +37,27 @@ func (l *Ledger) prune(q *Request, a *Answer) error {
 		}
 		a.Count += uint64(removed)
 	}
+	for more := true; more; {
+		if err := l.write(q, func(w *writer) error { more = w.pruneDated(q.Before); return nil }); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// pruneDated removes some cells of the dated spaces that are over, and reports
+// whether there may be more.
+func (w *writer) pruneDated(before time.Time) bool {
+	const most = 16 * pruneBatch
+	first, stop := key(nil).name(stores.DatedSpace("", time.Time{}).Name), key(nil).name(stores.DatedSpace("", before).Name)
+	var keys [][]byte
+	for c := w.tx.Ascend(w.key(tableCell), first); len(keys) < most && c.Next() && bytes.Compare(c.Suffix(), stop) < 0; {
+		keys = append(keys, bytes.Clone(c.Key()))
+	}
+	for _, k := range keys {
+		w.tx.Delete(k)
+	}
+	return len(keys) == most
 }
 
 // endedRoots lists roots in the order of their ending, and says where to go on from.
@@ -69,12 +89,28 @@ func (w *writer) pruneRoot(root *row) bool {
 	}
 	w.erase(root)
 	w.deleteAll(w.spaceKey(stores.RunSpace(root.ID)))
+	w.letGo(root.ID)
 	if root.Keep {
 		w.writeRow(&row{number: root.number, Run: stores.Run{
 			ID: root.ID, Root: root.Root, Tenant: root.Tenant, Owner: root.Owner, Digest: root.Digest, Status: stores.Pruned,
 		}})
 	}
 	return true
+}
+
+// letGo ends a root's holds, and removes the spaces that no other root holds.
+func (w *writer) letGo(root string) {
+	var spaces []stores.Space
+	for c := w.tx.Ascend(w.key(tableHolds).name(root), nil); c.Next(); {
+		s, _ := cutSpace(c.Suffix())
+		spaces = append(spaces, s)
+	}
+	for _, s := range spaces {
+		w.tx.Delete(w.key(tableHolds).name(root).space(s))
+		if w.tally(w.key(tableHolders).space(s), -1) == 0 {
+			w.deleteAll(w.spaceKey(s))
+		}
+	}
 }
 
 func (w *writer) erase(r *row) {

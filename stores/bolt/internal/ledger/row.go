@@ -107,7 +107,7 @@ func listed() []stores.Status {
 	return []stores.Status{stores.Running, stores.Waiting, stores.Paused, stores.Finished, stores.Failed, stores.Cancelled}
 }
 
-// noClass is the class in the scopes of threads and owners, whose keys then never move.
+// noClass is the class in the scopes of threads, owners and starts, whose keys then never move.
 const noClass = 0
 
 // save writes r and brings every index in line with it.
@@ -164,10 +164,20 @@ func (w *writer) relist(r *row, was, now stores.Status) {
 			w.tx.Put(place(s, classOf(now, r.isRoot())), number)
 		}
 	}
-	for _, s := range [...]scope{{scopeThread, r.Thread}, {scopeOwner, r.Owner}} {
-		if s.name != "" && was == "" {
+	if was != "" && now != "" {
+		return
+	}
+	scopes = scopes[:0]
+	if r.Thread != "" {
+		scopes = append(scopes, scope{scopeThread, r.Thread})
+	}
+	if r.isRoot() {
+		scopes = append(scopes, scope{scopeOwner, r.Owner}, scope{scopeStart, r.Start})
+	}
+	for _, s := range scopes {
+		if was == "" {
 			w.tx.Put(place(s, noClass), number)
-		} else if s.name != "" && now == "" {
+		} else {
 			w.tx.Delete(place(s, noClass))
 		}
 	}
@@ -183,15 +193,20 @@ func (w *writer) moveTimed(prefix key, r *row, was, now time.Time) {
 }
 
 func (w *writer) countUse(program string, delta int) {
-	if program == "" {
-		return
+	if program != "" {
+		w.tally(w.key(tableUses).last(program), delta)
 	}
-	k := w.key(tableUses).last(program)
-	if n := readNumber(w.tx.Get(k)) + uint64(delta); n == 0 {
+}
+
+// tally changes a count, which is not stored while it is zero, and returns it.
+func (w *writer) tally(k key, delta int) uint64 {
+	n := readNumber(w.tx.Get(k)) + uint64(delta)
+	if n == 0 {
 		w.tx.Delete(k)
 	} else {
 		w.tx.Put(k, key(nil).number(n))
 	}
+	return n
 }
 
 // deleteAll removes every key that has the prefix.

@@ -6,7 +6,7 @@ import (
 )
 
 // Wire is the version of the layouts in this file, which processes must agree on.
-const Wire = 2
+const Wire = 3
 
 // Code writes or reads all of q but Notify.
 func (q *Request) Code(c *codec.Coder) {
