@@ -2,6 +2,8 @@ package bolt_test
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -191,6 +193,34 @@ func TestDamagedLogIsRefused(t *testing.T) {
 	refused(t, im.with("state.db", capture(t, other)["state.db"]), "redo.0 belongs to another state file")
 }
 
+func TestLossOfAnAcknowledgedLastRecordIsRefused(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	_, s := stepped(t, dir, bolt.Options{}, 2, 10)
+	earlier := capture(t, dir)["redo.0"]
+	commit(t, s, step("a", 1, 3, 10))
+	im := capture(t, dir)
+	start, end := len(bytes.TrimRight(earlier, "\x00")), len(bytes.TrimRight(im["redo.0"], "\x00"))
+	logs := [][]byte{earlier, im["redo.0"][:end-1], make([]byte, end)}
+	for offset := start; offset < end; offset += 7 {
+		logs = append(logs, flipped(im["redo.0"], offset, 0x10))
+	}
+	for _, log := range logs {
+		refused(t, im.with("redo.0", log), "is damaged", "delete", "redo.last")
+	}
+	refused(t, image{"state.db": im["state.db"], "redo.last": im["redo.last"]}, "only 0 can be read")
+
+	// A witness that a power failure garbled accuses nobody, and the way out works.
+	for offset := range im["redo.last"] {
+		if got := progressIn(t, im.with("redo.last", flipped(im["redo.last"], offset, 0x40))); got != 3 {
+			t.Fatalf("%d steps are left", got)
+		}
+	}
+	if got := progressIn(t, image{"state.db": im["state.db"], "redo.0": earlier}); got != 2 {
+		t.Fatalf("%d steps are left", got)
+	}
+}
+
 func closedImage(t *testing.T, steps uint64, size int) image {
 	t.Helper()
 	dir := t.TempDir()
@@ -278,6 +308,72 @@ func TestBackupFindsKeysThatDamageHides(t *testing.T) {
 	}
 	store := open(t, image{"state.db": file}.restore(t), bolt.Options{})
 	mentions(t, store.Backup(t.Context(), new(bytes.Buffer)), "state.db is damaged")
+}
+
+// In a file too large to check at the start, no damage makes a run or a record seem absent.
+func TestDamageHidesNoKey(t *testing.T) {
+	t.Parallel()
+	const runs, trials = 400, 150
+	dir := t.TempDir()
+	store, s := stepped(t, dir, bolt.Options{}, 1, 1<<20)
+	all := create(true)
+	for i := range runs {
+		all.Create = append(all.Create, stores.Create{Run: newRun(fmt.Sprint(i)), Records: []stores.Record{{Key: "paid", Value: []byte("yes")}}})
+	}
+	commit(t, s, all)
+	check(t, store.Close())
+	good, size := capture(t, dir)["state.db"], os.Getpagesize()
+	const flags, branch, leaf = 8, 1, 2 // in the header of a bbolt page
+	pages := map[byte][]int{}
+	for offset := 0; offset < len(good); offset += size {
+		if binary.NativeEndian.Uint64(good[offset:]) == uint64(offset/size) {
+			pages[good[offset+flags]] = append(pages[good[offset+flags]], offset)
+		}
+	}
+	r, found := rand.New(rand.NewPCG(7, 8)), 0
+	for trial := range trials {
+		among := pages[[]byte{branch, leaf}[trial%2]]
+		offset := among[r.IntN(len(among))] + []int{10, 16 + r.IntN(256), r.IntN(size / 2)}[r.IntN(3)]
+		check(t, os.WriteFile(filepath.Join(dir, "state.db"), flipped(good, offset, 1<<r.IntN(8)), 0o600))
+		store, err := bolt.Open(dir, bolt.Options{})
+		if err == nil {
+			err = readBack(t, join(t, store), runs)
+			_ = store.Close()
+		}
+		if err != nil {
+			found++
+			mentions(t, fmt.Errorf("offset %d: %w", offset, err), "state.db is damaged")
+		}
+	}
+	if found < trials/5 {
+		t.Fatalf("only %d of %d were reported", found, trials)
+	}
+}
+
+func readBack(t *testing.T, s stores.Session, runs int) error {
+	for i := range runs {
+		if records, err := s.Records(t.Context(), fmt.Sprint(i), stores.Range{}); err != nil || len(records) != 1 {
+			return cmp.Or(err, fmt.Errorf("run %d has %d records", i, len(records)))
+		}
+	}
+	listed, err := s.Runs(t.Context(), stores.RunFilter{})
+	if err == nil && len(listed) != runs+1 {
+		return fmt.Errorf("%d runs are listed", len(listed))
+	}
+	return err
+}
+
+func TestDeepDirectoryLeavesNothingInTheTemporaryFolder(t *testing.T) {
+	dir, temporary := filepath.Join(t.TempDir(), strings.Repeat("deep", 30)), t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	stepped(t, dir, bolt.Options{}, 1, 10)
+	if got := progress(t, join(t, open(t, dir, bolt.Options{})), "a"); got != 1 {
+		t.Fatalf("the guest sees %d steps", got)
+	}
+	_, err := os.Stat(filepath.Join(dir, "live", "agrun.sock"))
+	if left, _ := os.ReadDir(temporary); err != nil || len(left) > 0 {
+		t.Fatalf("a kill now would leave %v (%v)", left, err)
+	}
 }
 
 func TestDiskFails(t *testing.T) {

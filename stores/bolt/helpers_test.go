@@ -115,7 +115,7 @@ type image map[string][]byte
 func capture(t testing.TB, dir string) image {
 	t.Helper()
 	im := image{}
-	for _, name := range []string{"state.db", "redo.0", "redo.1"} {
+	for _, name := range []string{"state.db", "redo.0", "redo.1", "redo.last"} {
 		if b, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
 			im[name] = b
 		}

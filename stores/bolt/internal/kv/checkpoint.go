@@ -119,11 +119,11 @@ func (db *DB) drain() error {
 }
 
 // forceFreeze freezes the table, unless another is frozen first. Only the leader
-// of a batch may turn the log, so it sends one, which deletes a key that is never used.
+// of a batch may turn the log, so it sends one, which deletes the one key that a checkpoint leaves alone.
 func (db *DB) forceFreeze() error {
 	b := db.open
 	b.freeze = true
-	b.payload = appendEntry(b.payload, newEntry([]byte{0}, nil, true, b.frame))
+	b.payload = appendEntry(b.payload, newEntry([]byte(firstKey), nil, true, b.frame))
 	defer db.mu.Lock()
 	return db.commit(b)
 }

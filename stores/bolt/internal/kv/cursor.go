@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/tidwall/btree"
-	"go.etcd.io/bbolt"
 )
 
 // A Cursor walks the keys that have one prefix. A write in its Tx invalidates it.
@@ -15,15 +14,15 @@ type Cursor struct {
 	layers   []layer // newest first; the last is the file
 	current  entry   // if it comes from a table
 	key      []byte
-	stored   []byte // if it comes from the file
+	stored   record // if it comes from the file
 }
 
 // A layer is a place in a table or in the file. Its key is nil past the end.
 type layer struct {
 	key    []byte
 	table  btree.IterG[entry]
-	file   *bbolt.Cursor
-	stored []byte
+	file   chain
+	stored record
 }
 
 // Ascend returns a cursor that stands before the first key at or after prefix+from.
@@ -61,14 +60,15 @@ func (tx *Tx) cursor(prefix, start []byte, backward bool) *Cursor {
 		c.inTable(&l, ok)
 		c.layers = append(c.layers, l)
 	}
-	l := layer{file: tx.bucket().Cursor()}
-	key, stored := l.file.Seek(start)
-	if backward && key != nil {
-		key, stored = l.file.Prev()
-	} else if backward {
-		key, stored = l.file.Last()
+	l := layer{file: chain{tx.bucket().Cursor()}}
+	if string(start) <= firstKey {
+		start = []byte(firstKey + "\x00")
 	}
-	c.inFile(&l, key, stored)
+	r := l.file.below(start)
+	if !backward {
+		r = l.file.after(r)
+	}
+	c.inFile(&l, r)
 	c.layers = append(c.layers, l)
 	return c
 }
@@ -80,29 +80,23 @@ func (c *Cursor) inTable(l *layer, ok bool) {
 	}
 }
 
-func (c *Cursor) inFile(l *layer, key, stored []byte) {
-	l.key, l.stored = nil, stored
-	if key == nil {
-		return
-	}
-	unseal(key, stored) // a damaged key must not end the walk early
-	if bytes.HasPrefix(key, c.prefix) {
-		l.key = key
+func (c *Cursor) inFile(l *layer, r record) {
+	l.key, l.stored = nil, r
+	if bytes.HasPrefix(r.key, c.prefix) && string(r.key) != firstKey {
+		l.key = r.key
 	}
 }
 
 func (c *Cursor) advance(l *layer) {
 	switch {
-	case l.file == nil && c.backward:
+	case l.file.Cursor == nil && c.backward:
 		c.inTable(l, l.table.Prev())
-	case l.file == nil:
+	case l.file.Cursor == nil:
 		c.inTable(l, l.table.Next())
 	case c.backward:
-		key, stored := l.file.Prev()
-		c.inFile(l, key, stored)
+		c.inFile(l, l.file.before(l.stored))
 	default:
-		key, stored := l.file.Next()
-		c.inFile(l, key, stored)
+		c.inFile(l, l.file.after(l.stored))
 	}
 }
 
@@ -127,7 +121,7 @@ func (c *Cursor) Next() bool {
 			return false
 		}
 		c.key, c.stored, c.current = first.key, first.stored, entry{}
-		if first.file == nil {
+		if first.file.Cursor == nil {
 			c.current = first.table.Item()
 			c.tx.seen = max(c.tx.seen, c.current.frame)
 		}
@@ -147,8 +141,8 @@ func (c *Cursor) Suffix() []byte { return c.key[len(c.prefix):] }
 
 // Value returns the key's value.
 func (c *Cursor) Value() []byte {
-	if c.stored == nil {
+	if c.stored.key == nil {
 		return c.current.value()
 	}
-	return resolve(c.tx.file, c.stored[:len(c.stored)-sealSize])
+	return c.stored.value(c.tx.file)
 }

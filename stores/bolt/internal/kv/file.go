@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -41,12 +40,6 @@ const (
 	markKey   = "mark" // the store's ID and the last log frame that the file holds
 )
 
-// A value in the data bucket begins with one of these.
-const (
-	inline    = iota // the value follows
-	elsewhere        // its key in the large bucket follows
-)
-
 // A file is the state file. bbolt has no checksums of its own beyond its header,
 // so each value ends with one that covers its key too.
 type file struct {
@@ -66,11 +59,6 @@ const sealSize = 4
 
 // seal appends the checksum to b.
 func seal(key, b []byte) []byte { return binary.LittleEndian.AppendUint32(b, checksum(key, b)) }
-
-// tagged returns what the data bucket stores, with room for its seal.
-func tagged(tag byte, b []byte) []byte {
-	return append(append(make([]byte, 0, 1+len(b)+sealSize), tag), b...)
-}
 
 // unseal must be called under guard.
 func unseal(key, b []byte) []byte {
@@ -174,28 +162,6 @@ func writeMark(tx *bbolt.Tx, id redo.ID, frame uint64) error {
 	return tx.Bucket([]byte(metaBucket)).Put(key, seal(key, binary.BigEndian.AppendUint64(id[:], frame)))
 }
 
-// readAll checks every value, and that a search finds it. It must be called under guard.
-func readAll(tx *bbolt.Tx) {
-	data := tx.Bucket([]byte(dataBucket))
-	c, search := data.Cursor(), data.Cursor()
-	for key, stored := c.First(); key != nil; key, stored = c.Next() {
-		load(tx, key, stored)
-		if found, _ := search.Seek(key); !bytes.Equal(found, key) {
-			panic(damage("its keys are out of order"))
-		}
-	}
-}
-
-// load returns the value that the data bucket stores for key.
-func load(tx *bbolt.Tx, key, stored []byte) []byte { return resolve(tx, unseal(key, stored)) }
-
-func resolve(tx *bbolt.Tx, b []byte) []byte {
-	if b[0] == inline {
-		return b[1:]
-	}
-	return unseal(b[1:], tx.Bucket([]byte(largeBucket)).Get(b[1:]))
-}
-
 // create builds the file under another name, so that a crash leaves a whole
 // state file or none.
 func (f *file) create(dir string) error {
@@ -236,7 +202,9 @@ func initialise(tx *bbolt.Tx) error {
 	}
 	var id redo.ID
 	_, _ = rand.Read(id[:]) // never fails
-	return errors.Join(tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte(strconv.Itoa(Format))), writeMark(tx, id, 0))
+	return errors.Join(
+		tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte(strconv.Itoa(Format))), writeMark(tx, id, 0),
+		tx.Bucket([]byte(dataBucket)).Put([]byte(firstKey), packRecord([]byte(firstKey), inline, nil, linkTo(nil))))
 }
 
 // leftLog names a log file in dir, which only a store that was not closed leaves.
@@ -301,37 +269,4 @@ func (f *file) absorb(t *table, frame uint64) error {
 		}
 		return err
 	})
-}
-
-func apply(tx *bbolt.Tx, t *table) (err error) {
-	data, large := tx.Bucket([]byte(dataBucket)), tx.Bucket([]byte(largeBucket))
-	data.FillPercent, large.FillPercent = 0.85, 1
-	firstLarge, _ := large.Cursor().First()
-	put := func(e entry) error {
-		key := e.key()
-		if firstLarge != nil {
-			if old := data.Get(key); len(old) > 0 && old[0] == elsewhere {
-				if err := large.Delete(unseal(key, old)[1:]); err != nil {
-					return err
-				}
-			}
-		}
-		if e.deleted {
-			return data.Delete(key)
-		}
-		if len(e.value()) < largeSize {
-			return data.Put(key, seal(key, tagged(inline, e.value())))
-		}
-		n, err := large.NextSequence()
-		if err != nil {
-			return err
-		}
-		ref := binary.BigEndian.AppendUint64(nil, n)
-		return errors.Join(large.Put(ref, seal(ref, e.value())), data.Put(key, seal(key, tagged(elsewhere, ref))))
-	}
-	t.Scan(func(e entry) bool {
-		err = put(e)
-		return err == nil
-	})
-	return err
 }

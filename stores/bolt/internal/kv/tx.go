@@ -24,6 +24,7 @@ type Tx struct {
 	active, frozen *table // either may be nil
 	file           *bbolt.Tx
 	data           *bbolt.Bucket
+	search         chain
 	seen           uint64 // the latest frame that a read depended on
 	skipped        int64
 
@@ -87,6 +88,13 @@ func (tx *Tx) bucket() *bbolt.Bucket {
 	return tx.data
 }
 
+func (tx *Tx) stored(key []byte) record {
+	if tx.search.Cursor == nil {
+		tx.search = chain{tx.bucket().Cursor()}
+	}
+	return tx.search.find(key)
+}
+
 // Epoch changes whenever updates that had run are taken back because the disk
 // failed. Whatever a caller derived from them is then wrong. It is for updates only.
 func (tx *Tx) Epoch() uint64 { return tx.db.epoch }
@@ -115,8 +123,8 @@ func (tx *Tx) Get(key []byte) []byte {
 		}
 		return e.value()
 	}
-	if stored := tx.bucket().Get(key); stored != nil {
-		return load(tx.file, key, stored)
+	if r := tx.stored(key); r.key != nil {
+		return r.value(tx.file)
 	}
 	return nil
 }
@@ -126,7 +134,7 @@ func (tx *Tx) Has(key []byte) bool {
 	if e, ok := tx.recent(key); ok {
 		return !e.deleted
 	}
-	return tx.bucket().Get(key) != nil
+	return tx.stored(key).key != nil
 }
 
 // Put sets key to value. It keeps neither slice.

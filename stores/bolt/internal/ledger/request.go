@@ -58,6 +58,11 @@ type Request struct {
 	Limit  int       // OpPrune
 }
 
+// Whole reports whether q has the fields that its Op needs.
+func (q *Request) Whole() bool {
+	return q.Session != SessionID{} && (q.Op != OpCommit || q.Commit != nil) && (q.Op != OpRuns || q.Runs != nil) && (q.Op != OpPauses || q.Pauses != nil)
+}
+
 // An Answer holds the result of a Request.
 type Answer struct {
 	Outcome stores.Outcome

@@ -32,6 +32,7 @@ type Log struct {
 	id    ID
 	hooks disk.Hooks
 	files [2]file
+	seen  witness
 	turn  int    // the file being written
 	end   int64  // of its last frame
 	buf   []byte // begins with what the file's last block holds before end
@@ -51,9 +52,10 @@ func Paths(dir string) [2]string {
 // Open returns the log and, in order, its frames with numbers above after.
 //
 // A frame is written only once the one before it is on disk, so a crash can tear
-// the last alone. That one is dropped. Any other that is missing is damage.
+// the last alone. That one is dropped, unless the witness saw it whole. Any other
+// that is missing is damage.
 func Open(dir string, id ID, after uint64, hooks disk.Hooks) (*Log, []Frame, error) {
-	l := &Log{dir: dir, id: id, hooks: hooks}
+	l := &Log{dir: dir, id: id, hooks: hooks, seen: newWitness(dir)}
 	var frames []Frame
 	var contents [2][]byte
 	for i, path := range Paths(dir) {
@@ -81,6 +83,9 @@ func Open(dir string, id ID, after uint64, hooks disk.Hooks) (*Log, []Frame, err
 			}
 			return nil, nil, disk.Damaged(path, fmt.Sprintf("record %d is unreadable or missing, yet record %d follows", want, f.Number))
 		}
+	}
+	if err := l.seen.check(id, after+uint64(len(frames))); err != nil {
+		return nil, nil, err
 	}
 	if len(frames) > 0 {
 		// The last frame may have reached the page cache alone. It is written
@@ -131,6 +136,7 @@ func (l *Log) write(number uint64, payload []byte) error {
 		return err
 	}
 	l.hooks.Point(disk.LogAfterSync)
+	l.seen.note(l.id, number)
 	l.end, cur.size = end, max(cur.size, stop)
 	if len(l.buf) > keptBuffer {
 		l.buf = disk.Aligned(disk.Block)
@@ -192,15 +198,18 @@ func (f *file) close() error {
 }
 
 // Close closes the files.
-func (l *Log) Close() error { return errors.Join(l.files[0].close(), l.files[1].close()) }
+func (l *Log) Close() error {
+	l.seen.close()
+	return errors.Join(l.files[0].close(), l.files[1].close())
+}
 
 // Remove deletes the files of a closed log whose frames are no longer needed.
 func (l *Log) Remove() error {
-	for i, f := range l.files {
-		if err := os.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for i, path := range [...]string{l.seen.path, l.files[0].path, l.files[1].path} {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if i == 0 {
+		if i == 1 {
 			l.hooks.Point(disk.CloseBetweenLogs)
 		}
 	}

@@ -2,6 +2,7 @@ package share
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -58,15 +59,14 @@ func (r roster) publish(a address) error {
 
 // listen opens the holder's socket and publishes its address. The socket lies in
 // the roster if it can, where every process that sees the state directory sees it,
-// and otherwise in a private temporary directory.
+// and where a killed process leaves nothing lying about. Only on a file system that
+// has no sockets does it lie in a private temporary directory.
 func (r roster) listen(process uint64) (net.Listener, address, error) {
-	if old, err := r.address(); err == nil {
-		r.removeSocket(old)
-	}
+	old, _ := r.address()
+	r.removeSocket(old)
 	a := address{format: kv.Format, wire: ledger.Wire, process: process, pid: os.Getpid(), socket: r.path(socketFile)}
-	_ = os.Remove(a.socket)
 	l, err := listenAt(a.socket)
-	for _, parent := range []string{os.TempDir(), "/tmp"} {
+	for _, parent := range temporaryFolders() {
 		if err == nil {
 			break
 		}
@@ -89,16 +89,50 @@ func (r roster) listen(process uint64) (net.Listener, address, error) {
 	return l, a, nil
 }
 
-func listenAt(path string) (net.Listener, error) {
-	if len(path) > maxSocketPath {
-		return nil, errors.New("its path is too long")
+func temporaryFolders() []string { return []string{os.TempDir(), "/tmp"} }
+
+// shorten gives a name for a socket that is short enough to use. A long path is
+// reached through a link to its folder, which lasts until done is called.
+func shorten(path string) (short string, done func(), err error) {
+	if len(path) <= maxSocketPath {
+		return path, func() {}, nil
 	}
-	return net.Listen("unix", path)
+	for _, parent := range temporaryFolders() {
+		link := filepath.Join(parent, "agrun-"+rand.Text()[:12])
+		if short = filepath.Join(link, filepath.Base(path)); len(short) <= maxSocketPath && os.Symlink(filepath.Dir(path), link) == nil {
+			return short, func() { _ = os.Remove(link) }, nil
+		}
+	}
+	return "", nil, errors.New("its path is too long")
 }
 
-// removeSocket clears away a temporary socket and its directory, if a is this
-// roster's own. A copy of a state directory names the socket of the original.
+func listenAt(path string) (net.Listener, error) {
+	short, done, err := shorten(path)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: short})
+	if err != nil {
+		return nil, err
+	}
+	l.SetUnlinkOnClose(false) // it would do so by the short name
+	return l, nil
+}
+
+func dialAt(ctx context.Context, path string) (net.Conn, error) {
+	short, done, err := shorten(path)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return new(net.Dialer).DialContext(ctx, "unix", short)
+}
+
+// removeSocket clears away this roster's socket, with its temporary directory if it
+// has one. A copy of a state directory names the socket of the original, which stays.
 func (r roster) removeSocket(a address) {
+	_ = os.Remove(r.path(socketFile))
 	dir := filepath.Dir(a.socket)
 	if ours, _ := filepath.Match("agrun-*", filepath.Base(dir)); !ours || filepath.Base(a.socket) != socketFile {
 		return
@@ -124,10 +158,9 @@ func (r roster) dial(ctx context.Context) (net.Conn, error) {
 		return nil, fmt.Errorf("%s is held by %w (process %d); stop it, or use the same version", filepath.Dir(string(r)), errVersion, a.pid)
 	}
 	// The holder may know the directory by another name, as from inside a container.
-	var dialer net.Dialer
-	c, err := dialer.DialContext(ctx, "unix", r.path(socketFile))
-	if err != nil {
-		c, err = dialer.DialContext(ctx, "unix", a.socket)
+	c, err := dialAt(ctx, r.path(socketFile))
+	if err != nil && a.socket != r.path(socketFile) {
+		c, err = dialAt(ctx, a.socket)
 	}
 	if err == nil {
 		if err = awaitGreeting(c, a.greeting()); err == nil {

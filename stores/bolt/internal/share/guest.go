@@ -51,7 +51,9 @@ func (g *guest) listen(notify func(session uint64, n stores.Notice)) {
 		}
 		var r reply
 		r.verdict.code(&body)
-		r.answer.Code(&body)
+		if r.answer.Code(&body); body.Err() != nil {
+			return
+		}
 		if to := g.take(number); to != nil {
 			to <- r
 		}

@@ -79,7 +79,7 @@ func (h *holder) serve(conn net.Conn) {
 			return
 		}
 		q := new(ledger.Request)
-		if q.Code(&body); body.Err() != nil {
+		if q.Code(&body); body.Err() != nil || !q.Whole() {
 			return
 		}
 		answer := func() {

@@ -49,22 +49,27 @@ type receiver struct {
 	buf []byte
 }
 
-func newReceiver(c net.Conn) *receiver { return &receiver{in: bufio.NewReaderSize(c, 64<<10)} }
+func newReceiver(c io.Reader) *receiver { return &receiver{in: bufio.NewReaderSize(c, 64<<10)} }
 
 func (r *receiver) next() (k kind, number uint64, body codec.Coder, err error) {
 	head, err := r.in.Peek(8)
 	if err != nil {
 		return k, number, body, err
 	}
-	size := 8 + int(binary.BigEndian.Uint64(head))
-	b := slices.Grow(r.buf[:0], size)[:size]
+	size, b := binary.BigEndian.Uint64(head), r.buf[:0]
+	_, _ = r.in.Discard(8) // they are in the buffer
+	// Memory follows what arrives, whatever the length claims.
+	for uint64(len(b)) < size {
+		have, more := len(b), int(min(size-uint64(len(b)), uint64(max(3*len(b), keptBuffer))))
+		b = slices.Grow(b, more)[:have+more]
+		if _, err := io.ReadFull(r.in, b[have:]); err != nil {
+			return k, number, body, err
+		}
+	}
 	if size <= keptBuffer {
 		r.buf = b
 	}
-	if _, err := io.ReadFull(r.in, b); err != nil {
-		return k, number, body, err
-	}
-	body = codec.Reader(b[8:])
+	body = codec.Reader(b)
 	codec.Int(&body, &k)
 	codec.Int(&body, &number)
 	return k, number, body, nil
@@ -144,7 +149,7 @@ func (v *verdict) err() error {
 func (v *verdict) Error() string { return v.text }
 
 func (v *verdict) Unwrap() error {
-	if v.cause == 0 {
+	if v.cause < 1 || v.cause > len(causes()) {
 		return nil
 	}
 	return causes()[v.cause-1]
