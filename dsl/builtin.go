@@ -221,5 +221,8 @@ func (f *function) CallInternal(thread *starlark.Thread, args starlark.Tuple, kw
 	if v == nil {
 		v = starlark.None
 	}
+	if b.Kind == Declaration {
+		c.Program().noteMade(v, c)
+	}
 	return v, nil
 }

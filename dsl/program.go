@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"go.starlark.net/starlark"
+
 	"go.starlark.net/syntax"
 )
 
@@ -46,6 +48,7 @@ type Program struct {
 	records          map[string][]*Type // a script's own first; a module may have one of the same name
 	declared         map[declarationKey]declaration
 	declarations     map[string][]any
+	madeOf           map[starlark.Value][]starlark.Value
 	budgets          []*Budget
 	appBudgets       []*Budget
 	budgetsByKey     map[string]*Budget

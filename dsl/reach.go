@@ -1,17 +1,52 @@
 package dsl
 
 import (
+	"reflect"
+	"slices"
+
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
 
-// Reach returns a function that lists the components which some values may call: those
-// that they are or hold, and those that their functions name, through any other function.
+// hasIdentity reports whether v can be told from an equal value.
+func hasIdentity(v starlark.Value) bool {
+	_, isComponent := v.(componentValue)
+	return isComponent || v != nil && reflect.TypeOf(v).Kind() == reflect.Pointer
+}
+
+// noteMade remembers what a declaration was given. One that hands back an earlier value has made nothing.
+func (p *Program) noteMade(v starlark.Value, c *Call) {
+	if !hasIdentity(v) || p.madeOf[v] != nil {
+		return
+	}
+	receiver, _ := c.Receiver.(starlark.Value)
+	given := slices.Concat(c.args, c.rest, []starlark.Value{receiver})
+	for _, kw := range c.keywords {
+		given = append(given, kw[1])
+	}
+	if p.madeOf == nil {
+		p.madeOf = map[starlark.Value][]starlark.Value{}
+	}
+	p.madeOf[v] = given
+}
+
+// MadeOf gives the arguments and the receiver of the declaration that made v. Those not given are nil.
+func (p *Program) MadeOf(v starlark.Value) []starlark.Value {
+	if !hasIdentity(v) {
+		return nil
+	}
+	return p.madeOf[v]
+}
+
+// Reach returns a function that lists the components and other declared values which some values
+// may use: those that they are, hold or were made of, and those that their functions name, through
+// any other function. It does not look inside a component.
 // It reads the scripts again, so keep it for all such questions; it belongs to one goroutine.
-func (p *Program) Reach() func(values ...starlark.Value) []*Component {
+func (p *Program) Reach() func(values ...starlark.Value) []starlark.Value {
 	mentions := map[string]map[place][]string{}
-	return func(values ...starlark.Value) (found []*Component) {
+	return func(values ...starlark.Value) (found []starlark.Value) {
+		values = slices.Clone(values)
 		seen := map[any]bool{}
 		first := func(key any) bool {
 			was := seen[key]
@@ -21,9 +56,12 @@ func (p *Program) Reach() func(values ...starlark.Value) []*Component {
 		for i := 0; i < len(values); i++ {
 			if c, ok := AsComponent(values[i]); ok {
 				if first(c) {
-					found = append(found, c)
+					found = append(found, values[i])
 				}
 				continue
+			}
+			if made := p.MadeOf(values[i]); made != nil && first(&made[0]) {
+				found, values = append(found, values[i]), append(values, made...)
 			}
 			switch v := values[i].(type) {
 			case *starlark.Function:

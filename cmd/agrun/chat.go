@@ -86,7 +86,7 @@ func (c *chat) converse(ctx context.Context) error {
 			break
 		}
 		req := c.request
-		req.Input = fromText(c.component.Input, line)
+		req.Input = c.component.Input.TextInput(line)
 		if err := interp.CheckInput(c.component, req.Input); err != nil {
 			c.cli.note("%v\n    type it like this: %s", err, example(c.component.Input))
 			c.failed = true
@@ -155,7 +155,7 @@ func (c *chat) settle(ctx context.Context, p interp.Pause) (bool, error) {
 		if !ok {
 			return false, nil
 		}
-		decision := fromText(p.Decision, line)
+		decision := p.Decision.TextInput(line)
 		if isApproval && !strings.HasPrefix(line, "{") {
 			if decision = chatApproval(line); decision == nil {
 				continue

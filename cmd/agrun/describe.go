@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
+	"github.com/agrun/agrun/internal/diagram"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -40,13 +41,13 @@ func (c *cli) describeCommand() *cobra.Command {
 				if _, err := interp.Find(a.program, start); err != nil {
 					return err
 				}
-				graphs = []*snapshot.Graph{snapshot.Layout(s.Component(start))}
+				graphs = []*diagram.Graph{diagram.Layout(s.Component(start))}
 			}
 			text := printable(s.Text())
 			if mermaid {
-				text = snapshot.Mermaid(graphs)
+				text = diagram.Mermaid(graphs)
 			} else if svg {
-				text = snapshot.SVG(graphs)
+				text = diagram.SVG(graphs)
 			}
 			_, err = io.WriteString(c.stdout, text)
 			return err

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
 )
@@ -67,7 +66,7 @@ func (a *app) input(ctx context.Context, req *interp.Request, flag string, text 
 	case flag != "":
 		input, err = a.cli.readJSON("--input", flag)
 	case len(text) > 0:
-		input = fromText(component.Input, text[0])
+		input = component.Input.TextInput(text[0])
 	}
 	if err != nil || req.ID != "" && (a.onPostgres() || exists(a.state())) {
 		return input, err
@@ -83,25 +82,6 @@ func (a *app) input(ctx context.Context, req *interp.Request, flag string, text 
 		return nil, usagef("%s needs an input (input.invalid)\n    give it as text, or like this: --input %s", component.Name, shellQuote(example(component.Input)))
 	}
 	return input, err
-}
-
-// fromText reads TEXT as a string where the input can be one, as the one required
-// field of a record where that is a string, and otherwise as JSON.
-func fromText(t *dsl.Type, text string) any {
-	quoted, _ := json.Marshal(text)
-	if _, err := t.FromJSON(quoted); err == nil {
-		return text
-	}
-	if _, err := t.FromJSON([]byte(text)); err != nil && !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		for _, f := range t.Fields() {
-			one, _ := json.Marshal(map[string]string{f.JSON: text})
-			if _, err := t.FromJSON(one); err == nil && f.Default == nil {
-				return json.RawMessage(one)
-			}
-		}
-		return text // to be refused, with what was wanted
-	}
-	return json.RawMessage(text)
 }
 
 // maxInput is read of a file before it is refused; the engine's own limit is no higher.

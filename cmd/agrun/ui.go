@@ -5,17 +5,16 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/agrun/agrun/cmd/agrun/internal/web"
 	"github.com/agrun/agrun/stdlib/ui"
 )
 
 // addPage adds the web page to what is served, if it is wanted. Only a developer on
 // loopback needs no credential: a service may have a proxy in front of it.
-func (o *serving) addPage() *web.Service {
+func (o *serving) addPage() *ui.Page {
 	if !o.dev && !o.ui {
 		return nil
 	}
-	page := &web.Service{Open: o.dev && isLoopback(o.listen), Key: rand.Text(), FromText: fromText}
+	page := &ui.Page{Open: o.dev && isLoopback(o.listen), Key: rand.Text()}
 	o.server.Services, o.reloaded = append(o.server.Services, page), append(o.reloaded, page.Loaded)
 	return page
 }
@@ -26,7 +25,7 @@ func isLoopback(address string) bool {
 	return host == "localhost" || ip.IsLoopback()
 }
 
-func (a *app) announcePage(page *web.Service, address string) {
+func (a *app) announcePage(page *ui.Page, address string) {
 	switch {
 	case page == nil:
 	case page.Open || ui.Declared(a.program) != nil:

@@ -37,6 +37,14 @@ func (a *agent) Models() (all []*llm.Model) {
 	return all
 }
 
+// ModelNames is for descriptions of the app, which link no model's client.
+func (a *agent) ModelNames() (names []string) {
+	for _, m := range a.Models() {
+		names = append(names, m.String())
+	}
+	return names
+}
+
 // Run implements interp.Handler.
 func (a *agent) Run(c *interp.Context, input starlark.Value) (starlark.Value, error) {
 	input, err := a.guard(c, inbound, input)
@@ -119,6 +127,3 @@ func (a *agent) system() string {
 	}
 	return strings.TrimSpace(strings.Join(parts, "\n\n"))
 }
-
-// ToolSets lists the sets whose tools the agent finds in a run.
-func (a *agent) ToolSets() []ToolSet { return a.sets }

@@ -143,8 +143,19 @@ type Span = analysis.Span
 
 // Matches returns, in order, the words of text that a question finds. It works
 // after Close too.
-func (h *Handle) Matches(query, text string) []Span {
-	a := analysis.New(h.base.language)
+func (h *Handle) Matches(query, text string) []Span { return h.base.matches(query, text) }
+
+// Pieces cuts text so that every second piece is a word that a question finds.
+func (b *Base) Pieces(query, text string) (pieces []string) {
+	at := 0
+	for _, span := range b.matches(query, text) {
+		pieces, at = append(pieces, text[at:span.Start], text[span.Start:span.End]), span.End
+	}
+	return append(pieces, text[at:])
+}
+
+func (b *Base) matches(query, text string) []Span {
+	a := analysis.New(b.language)
 	return a.Matches(a.Query(query[:min(len(query), index.MaxQuery)]), text)
 }
 

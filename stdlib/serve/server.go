@@ -37,6 +37,10 @@ type Options struct {
 	URL string
 	// Services are served beside those that the program declares.
 	Services []Service
+	// Only, unless it is nil, names the kinds of the program's listeners to serve, so that
+	// each can have an address or a mux of its own: "mcp", "a2a", "orchestrator", "webhook",
+	// "cron" and "health".
+	Only []string
 	// Quiet leaves requests that succeed out of the log.
 	Quiet bool
 }
@@ -85,9 +89,13 @@ func (s *Server) Stopping() context.Context { return s.stopping }
 func (s *Server) mount(prog *dsl.Program) *mounted {
 	m := &mounted{program: prog, services: slices.Clone(s.options.Services), mux: http.NewServeMux(), replaced: make(chan struct{})}
 	for _, declared := range prog.Declarations(declarationKind) {
-		m.services = append(m.services, declared.(Service))
+		if d := declared.(*declaration); s.serves(d.kind) {
+			m.services = append(m.services, d.service)
+		}
 	}
-	m.routes = s.healthRoutes(m)
+	if s.serves("health") {
+		m.routes = s.healthRoutes(m)
+	}
 	for _, service := range m.services {
 		m.routes = append(m.routes, service.Routes(s, prog)...)
 	}
@@ -95,6 +103,10 @@ func (s *Server) mount(prog *dsl.Program) *mounted {
 		m.err = errors.Join(m.err, handle(m.mux, r.Pattern, s.guard(r)))
 	}
 	return m
+}
+
+func (s *Server) serves(kind string) bool {
+	return s.options.Only == nil || slices.Contains(s.options.Only, kind)
 }
 
 func handle(mux *http.ServeMux, pattern string, h http.Handler) (err error) {

@@ -9,6 +9,7 @@ package serve
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/stdlib/auth"
@@ -50,13 +51,25 @@ type Route struct {
 
 const declarationKind = "listener"
 
+type declaration struct {
+	kind    string
+	service Service
+}
+
 // Declare adds a service to the program that is loading. No two may share a name.
-func Declare(c *dsl.Call, name string, s Service) error { return c.Declare(declarationKind, name, s) }
+// The name's first word is the service's kind, for [Options].Only.
+func Declare(c *dsl.Call, name string, s Service) error {
+	kind, _, _ := strings.Cut(name, " ")
+	kind, _, _ = strings.Cut(kind, ".")
+	return c.Declare(declarationKind, name, &declaration{kind, s})
+}
 
 // Declared gives the service that a program declared under a name, or nil.
 func Declared(prog *dsl.Program, name string) Service {
-	s, _ := prog.Declared(declarationKind, name).(Service)
-	return s
+	if d, ok := prog.Declared(declarationKind, name).(*declaration); ok {
+		return d.service
+	}
+	return nil
 }
 
 // Shared gives the value that a service keeps under key for the life of the

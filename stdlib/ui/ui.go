@@ -1,5 +1,6 @@
-// Package ui holds the declaration that says who may use the web page. Serving
-// the page is left to the command.
+// Package ui serves an app's web page, and holds the declaration that says who may use it.
+// What the browser runs is in an internal package; the checks of Host and Origin are
+// package serve's. It links no other module.
 package ui
 
 import (

@@ -17,8 +17,8 @@ import (
 	"strconv"
 
 	"github.com/agrun/agrun/cmd/agrun/internal/federation"
-	"github.com/agrun/agrun/cmd/agrun/internal/page"
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
+	"github.com/agrun/agrun/internal/page"
 )
 
 // A Hub is a mesh as its files stood when they were read.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/diagram"
 )
 
 const maxCases = 200
@@ -32,7 +33,7 @@ def input_hash(value):
 
 // propose writes the switch that answers the settled inputs, and leaves any other to the model.
 func (s *ModelStep) propose(app *snapshot.Snapshot) {
-	component := &snapshot.Component{}
+	component := &diagram.Component{}
 	if app != nil {
 		component = cmp.Or(app.Component(s.Component), component)
 	}
@@ -81,7 +82,7 @@ func identifier(name string) string {
 }
 
 // flowFor spells a flow that does what the model decided, or gives "" if that is not known.
-func flowFor(c *snapshot.Component, o *outcome) string {
+func flowFor(c *diagram.Component, o *outcome) string {
 	kind, what, _ := strings.Cut(o.made, ":")
 	if kind == "route" {
 		if c.Graph != nil {
@@ -112,7 +113,7 @@ func flowFor(c *snapshot.Component, o *outcome) string {
 }
 
 // spell writes a route's flow by its names. One with options or control of its own is left to the author.
-func spell(n *snapshot.Node) string {
+func spell(n *diagram.Node) string {
 	switch {
 	case n == nil:
 		return "[]"

@@ -6,9 +6,9 @@ import (
 	"time"
 	"unique"
 
-	"github.com/agrun/agrun/cmd/agrun/internal/page"
 	"github.com/agrun/agrun/cmd/agrun/internal/records"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/page"
 	"github.com/agrun/agrun/interp"
 )
 

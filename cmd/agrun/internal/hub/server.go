@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/agrun/agrun/cmd/agrun/internal/page"
+	"github.com/agrun/agrun/internal/page"
 	"github.com/agrun/agrun/stdlib/serve"
 )
 

@@ -8,6 +8,7 @@ import (
 	"github.com/agrun/agrun/cmd/agrun/internal/federation"
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/diagram"
 )
 
 // A Tally counts runs or calls.
@@ -52,7 +53,7 @@ type Link struct {
 type Contract struct {
 	federation.Contract
 	Protocols []string `json:"protocols"` // empty if it is not offered
-	snapshot.Signature
+	diagram.Signature
 	Problems    []federation.Problem `json:"problems"`
 	BlastRadius []federation.Impact  `json:"blast_radius"`
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/agrun/agrun/internal/diagram"
 )
 
 // Text gives the snapshot as an outline for people.
@@ -11,7 +13,7 @@ func (s *Snapshot) Text() string {
 	var b strings.Builder
 	b.WriteString(strings.TrimSpace(s.Application.Name+" "+s.Application.Version) + "\n")
 	for _, c := range s.Components {
-		fmt.Fprintf(&b, "\n%s %s: %s", c.Kind, c.Name, c.arrow())
+		fmt.Fprintf(&b, "\n%s %s: %s", c.Kind, c.Name, arrow(c.Signature))
 		if c.Name == s.Main {
 			b.WriteString(" (main)")
 		}
@@ -32,13 +34,13 @@ func (s *Snapshot) Text() string {
 		b.WriteString("\nexports\n")
 	}
 	for _, e := range s.Exports {
-		fmt.Fprintf(&b, "    %s %s: %s\n", e.Protocol, e.Start, e.arrow())
+		fmt.Fprintf(&b, "    %s %s: %s\n", e.Protocol, e.Start, arrow(e.Signature))
 	}
 	if len(s.Imports) > 0 {
 		b.WriteString("\nimports\n")
 	}
 	for _, i := range s.Imports {
-		fmt.Fprintf(&b, "    %s %s: %s\n", i.Protocol, strings.Trim(cmp.Or(i.Application, "?")+"/"+i.Start, "/"), i.arrow())
+		fmt.Fprintf(&b, "    %s %s: %s\n", i.Protocol, strings.Trim(cmp.Or(i.Application, "?")+"/"+i.Start, "/"), arrow(i.Signature))
 		for _, u := range i.UsedBy {
 			fmt.Fprintf(&b, "        used by %s\n", u)
 		}
@@ -46,7 +48,7 @@ func (s *Snapshot) Text() string {
 	return b.String()
 }
 
-func (s *Signature) arrow() string { return s.InputType + " -> " + s.OutputType }
+func arrow(s diagram.Signature) string { return s.InputType + " -> " + s.OutputType }
 
 // String gives "workflow order, step charge (app.star:30:1)".
 func (u Use) String() string {
@@ -60,7 +62,7 @@ func (u Use) String() string {
 	return text
 }
 
-func outline(b *strings.Builder, n *Node, indent string) {
+func outline(b *strings.Builder, n *diagram.Node, indent string) {
 	if n.Kind == "sequence" {
 		if len(n.Items) == 0 {
 			b.WriteString(indent + "(passes the value on)\n")
@@ -71,7 +73,7 @@ func outline(b *strings.Builder, n *Node, indent string) {
 		return
 	}
 	b.WriteString(indent + n.Name)
-	if details := n.details(); len(details) > 0 {
+	if details := n.Details(); len(details) > 0 {
 		b.WriteString(" (" + strings.Join(details, "; ") + ")")
 	}
 	b.WriteString("\n")

@@ -1,4 +1,4 @@
-package web
+package ui
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
-	"github.com/agrun/agrun/stdlib/rag"
 )
 
 type startArgs struct {
@@ -23,7 +22,7 @@ func start(r *request, a *startArgs) (any, error) {
 	}
 	req := interp.Request{Start: c.Name, Thread: a.Thread}
 	if a.Text != nil {
-		req.Input = r.service.FromText(c.Input, *a.Text)
+		req.Input = c.Input.TextInput(*a.Text)
 	} else if a.Input != nil {
 		req.Input = a.Input
 	}
@@ -92,8 +91,15 @@ func retry(r *request, a *runArgs) (any, error) {
 
 type searchArgs struct{ Name, Query string }
 
+// knowledgeBase is what package rag declares, which a service that has none does not link.
+type knowledgeBase interface {
+	Pieces(query, text string) []string
+}
+
 type hit struct {
-	rag.Hit
+	Source string  `json:"source"`
+	Text   string  `json:"text"`
+	Score  float64 `json:"score"`
 	// Pieces are the text, cut so that every second piece is a word that matched.
 	Pieces []string `json:"pieces"`
 }
@@ -104,11 +110,10 @@ func search(r *request, a *searchArgs) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	base, err := rag.Open(r.engine.Program(), c.Name, rag.Options{StateDir: r.engine.StateDir()})
-	if err != nil {
-		return nil, refusal{interp.ErrInvalid, err.Error()}
+	base, ok := c.Impl.(knowledgeBase)
+	if !ok {
+		return nil, refusal{interp.ErrInvalid, c.Name + " is no knowledge base"}
 	}
-	defer base.Close()
 	req := interp.Request{Start: c.Name, Input: a.Query}
 	r.Stamp(&req)
 	run, err := r.engine.Run(r.Context(), req)
@@ -120,11 +125,7 @@ func search(r *request, a *searchArgs) (any, error) {
 		return nil, refusal{interp.ErrConflict, err.Error()}
 	}
 	for i := range hits {
-		h, at := &hits[i], 0
-		for _, span := range base.Matches(a.Query, h.Text) {
-			h.Pieces, at = append(h.Pieces, h.Text[at:span.Start], h.Text[span.Start:span.End]), span.End
-		}
-		h.Pieces = append(h.Pieces, h.Text[at:])
+		hits[i].Pieces = base.Pieces(a.Query, hits[i].Text)
 	}
 	return parts{"hits": hits, "run": run.ID, "spend": run.Spend.Total}, nil
 }

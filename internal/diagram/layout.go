@@ -1,4 +1,4 @@
-package snapshot
+package diagram
 
 import (
 	"cmp"
@@ -103,7 +103,8 @@ func pill(kind, label string) Box {
 }
 
 // details says what the node's name does not.
-func (n *Node) details() (details []string) {
+// Details gives what a drawing says under a node's name.
+func (n *Node) Details() (details []string) {
 	if n.Kind != strings.TrimRight(n.Name, "#0123456789") {
 		details = append(details, n.Kind)
 	}
@@ -116,7 +117,7 @@ func (n *Node) details() (details []string) {
 
 func boxOf(n *Node) Box {
 	b := pill(n.Kind, cmp.Or(n.Name, n.Kind))
-	b.Node, b.Source, b.Detail = n.ID, n.Source, shorten(strings.Join(n.details(), " · "))
+	b.Node, b.Source, b.Detail = n.ID, n.Source, shorten(strings.Join(n.Details(), " · "))
 	if b.Detail != "" {
 		b.W, b.H = max(b.W, textWidth(b.Detail, smallLetterWidth)), boxHeight
 	}

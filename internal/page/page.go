@@ -1,6 +1,6 @@
 // Package page holds the browser's side of the web page and the hub, and writes it
 // as one document that loads nothing from anywhere. The data is left to packages
-// web and hub.
+// ui and hub.
 //
 // The sources are in src. `make page` builds dist from them.
 package page

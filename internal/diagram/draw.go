@@ -1,4 +1,4 @@
-package snapshot
+package diagram
 
 import (
 	"fmt"
@@ -6,19 +6,6 @@ import (
 	"strings"
 	"unicode"
 )
-
-// Graphs lays out the components that have a flow, or where none has, the main one.
-func (s *Snapshot) Graphs() (graphs []*Graph) {
-	for i := range s.Components {
-		if s.Components[i].Graph != nil {
-			graphs = append(graphs, Layout(&s.Components[i]))
-		}
-	}
-	if main := s.Component(s.Main); main != nil && graphs == nil {
-		graphs = append(graphs, Layout(main))
-	}
-	return graphs
-}
 
 // Mermaid draws graphs as one flowchart.
 func Mermaid(graphs []*Graph) string {

@@ -1,10 +1,10 @@
-package web
+package ui
 
 import (
 	"time"
 
-	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/diagram"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -17,16 +17,16 @@ func graphView(r *request, last parts) (parts, time.Duration, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	described := snapshot.Of(prog).Component(c.Name)
+	described := diagram.NewDescriber(prog).Component(c)
 	return parts{
-		"program": prog.Hash(), "graph": snapshot.Layout(described), "uses": described.Uses, "models": described.Models, "source": excerptAt(prog, c.Pos),
+		"program": prog.Hash(), "graph": diagram.Layout(described), "uses": described.Uses, "models": described.Models, "source": excerptAt(prog, c.Pos),
 	}, calm, nil
 }
 
 // graphOf draws a component, if the program has it.
-func graphOf(prog *dsl.Program, name string) *snapshot.Graph {
-	if c := snapshot.Of(prog).Component(name); c != nil {
-		return snapshot.Layout(c)
+func graphOf(prog *dsl.Program, name string) *diagram.Graph {
+	if c := prog.Component(name); c != nil {
+		return diagram.Layout(diagram.NewDescriber(prog).Component(c))
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package web
+package ui
 
 import (
 	"encoding/json"
@@ -36,7 +36,7 @@ func appView(r *request, last parts) (parts, time.Duration, error) {
 		}
 	}
 	if r.allTenants {
-		last["loadError"] = r.service.loadError.Load()
+		last["loadError"] = r.page.loadError.Load()
 	}
 	pauses, err := r.pauses()
 	last["waiting"] = len(pauses)

@@ -1,42 +1,52 @@
-// Package web serves one app's web page: its runs, pauses, graphs and knowledge
-// bases, each as far as the viewer may see it. What the browser runs is in package
-// page; the checks of Host and Origin are package serve's.
-package web
+package ui
 
 import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"path"
+	"strings"
 	"sync/atomic"
 
-	"github.com/agrun/agrun/cmd/agrun/internal/page"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/page"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/serve"
-	"github.com/agrun/agrun/stdlib/ui"
 )
 
-// A Service is the page, as a [serve.Service]. Set its fields before it is served.
-type Service struct {
+// A Page is the web page: an app's runs, pauses, graphs and knowledge bases, each as far as
+// the viewer may see it. It admits the callers of the app's ui(...), and with none of those,
+// no Key and no Open, nobody. Set its fields before it is served.
+//
+// Serve it alone with [Page.Handler], or beside the app's listeners in [serve.Options].Services.
+type Page struct {
+	// Path is where it is served, such as "/admin/". The default is "/".
+	Path string
 	// Open admits this machine's user to everything with no credential, whatever the app declares.
 	Open bool
 	// Key admits this machine's user to everything, where the app declares no caller.
+	// It is letters and digits, so that a link can end in #key=KEY.
 	Key string
-	// FromText turns a line of chat into an input of a type.
-	FromText func(t *dsl.Type, text string) any
 
 	loadError atomic.Pointer[string]
 	news      newsBoard
 }
 
+// Handler gives an http.Handler, and middleware, for the page and none of the app's listeners.
+// Run its Work method beside it, or replies are shown only once they are whole.
+func (p *Page) Handler(e *interp.Engine, o serve.Options) *serve.Server {
+	o.Services, o.Only = []serve.Service{p}, []string{}
+	return serve.New(e, o)
+}
+
 // Loaded tells the page how the latest attempt to load the app went.
-func (s *Service) Loaded(err error) {
+func (p *Page) Loaded(err error) {
 	if err == nil {
-		s.loadError.Store(nil)
+		p.loadError.Store(nil)
 	} else {
-		s.loadError.Store(new(err.Error()))
+		p.loadError.Store(new(err.Error()))
 	}
 }
 
@@ -44,27 +54,28 @@ func (s *Service) Loaded(err error) {
 type request struct {
 	*http.Request
 	viewer
-	service *Service
-	server  *serve.Server
-	engine  *interp.Engine
+	page   *Page
+	server *serve.Server
+	engine *interp.Engine
 }
 
 // Routes implements serve.Service.
-func (s *Service) Routes(server *serve.Server, prog *dsl.Program) []serve.Route {
-	access := ui.Declared(prog)
-	if access == nil || s.Open {
-		access = new(ui.Access)
+func (p *Page) Routes(server *serve.Server, prog *dsl.Program) []serve.Route {
+	access := Declared(prog)
+	if access == nil || p.Open {
+		access = new(Access)
 	}
-	routes := []serve.Route{{Pattern: "GET /{$}", Handler: page.App.ServeHTTP, Public: true}}
+	base := strings.TrimSuffix(path.Join("/", p.Path), "/")
+	routes := []serve.Route{{Pattern: "GET " + base + "/{$}", Handler: page.App.ServeHTTP, Public: true}}
 	add := func(pattern string, handle func(http.ResponseWriter, *request)) {
 		routes = append(routes, serve.Route{
-			Pattern: pattern, Callers: []auth.Caller{access.Caller}, Owner: "the web page, without a ui(caller = ...) in the app,",
+			Pattern: strings.Replace(pattern, " ", " "+base, 1), Callers: []auth.Caller{access.Caller}, Owner: "the web page, without a ui(caller = ...) in the app,",
 			Handler: func(w http.ResponseWriter, r *http.Request) {
 				w.Header().Set("Cache-Control", "no-store")
-				if v, p := s.admit(w, r, server, access); p != nil {
-					p.Write(w)
+				if v, refused := p.admit(w, r, server, access); refused != nil {
+					refused.Write(w)
 				} else {
-					handle(w, &request{Request: r, viewer: v, service: s, server: server, engine: server.Engine()})
+					handle(w, &request{Request: r, viewer: v, page: p, server: server, engine: server.Engine()})
 				}
 			},
 		})
@@ -85,21 +96,21 @@ func (s *Service) Routes(server *serve.Server, prog *dsl.Program) []serve.Route 
 	return routes
 }
 
-func (s *Service) admit(w http.ResponseWriter, r *http.Request, server *serve.Server, access *ui.Access) (viewer, *serve.Problem) {
+func (p *Page) admit(w http.ResponseWriter, r *http.Request, server *serve.Server, access *Access) (viewer, *serve.Problem) {
 	// An origin that may call the app's listeners is still no part of this page.
 	if page.Foreign(r) || w.Header().Get("Access-Control-Allow-Origin") != "" {
 		w.Header().Del("Access-Control-Allow-Origin")
 		return viewer{}, &serve.Problem{Status: http.StatusForbidden, Code: "serve.origin", Message: "only the page itself may call this"}
 	}
 	if access.Caller != nil {
-		id, p := server.Admit(w, r, access.Caller, auth.Request{Route: "ui"})
-		return viewer{Identity: id, starts: access.Components}, p
+		id, refused := server.Admit(w, r, access.Caller, auth.Request{Route: "ui"})
+		return viewer{Identity: id, starts: access.Components}, refused
 	}
 	given := (&auth.Request{Header: r.Header}).Bearer()
-	if !s.Open && (s.Key == "" || subtle.ConstantTimeCompare([]byte(given), []byte(s.Key)) != 1) {
+	if !p.Open && (p.Key == "" || subtle.ConstantTimeCompare([]byte(given), []byte(p.Key)) != 1) {
 		return viewer{}, server.Refuse(r, &serve.Problem{
 			Status: http.StatusUnauthorized, Code: "auth.unauthenticated", Challenge: "Bearer",
-			Message: "open the link that agrun printed when it started, or give the key at its end",
+			Message: "open the link that the service printed when it started, or give the key at its end",
 		})
 	}
 	return viewer{Identity: &auth.Identity{Operator: true}, allTenants: true}, nil

@@ -1,4 +1,4 @@
-package web
+package ui
 
 import (
 	"context"
@@ -36,8 +36,8 @@ type newsBoard struct {
 }
 
 // Work implements serve.Worker.
-func (s *Service) Work(ctx context.Context, server *serve.Server, _ *dsl.Program) {
-	defer server.Engine().Observe("", s.news.add, interp.TextDelta, interp.ToolCalled, interp.Progress, interp.Retrying, interp.ItemsDone)()
+func (p *Page) Work(ctx context.Context, server *serve.Server, _ *dsl.Program) {
+	defer server.Engine().Observe("", p.news.add, interp.TextDelta, interp.ToolCalled, interp.Progress, interp.Retrying, interp.ItemsDone)()
 	<-ctx.Done()
 }
 

@@ -1,4 +1,4 @@
-package web
+package ui
 
 import (
 	"encoding/json"
@@ -9,8 +9,8 @@ import (
 
 	"go.starlark.net/syntax"
 
-	"github.com/agrun/agrun/cmd/agrun/internal/page"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/page"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
 )
@@ -35,7 +35,7 @@ func runView(r *request, last parts) (parts, time.Duration, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	now := parts{"run": run, "version": version(run), "news": r.service.news.of(run, r.Operator)}
+	now := parts{"run": run, "version": version(run), "news": r.page.news.of(run, r.Operator)}
 	if last == nil && run.ID == run.RootID {
 		if now["input"], err = r.input(run.ID); err != nil {
 			return nil, 0, err

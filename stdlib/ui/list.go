@@ -1,4 +1,4 @@
-package web
+package ui
 
 import (
 	"encoding/json"
@@ -163,7 +163,7 @@ func threadView(r *request, _ parts) (parts, time.Duration, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if turns = append(turns, turn{r.trim(run), input, r.service.news.of(run, r.Operator)}); run.Status == stores.Running {
+		if turns = append(turns, turn{r.trim(run), input, r.page.news.of(run, r.Operator)}); run.Status == stores.Running {
 			pause = lively
 		}
 	}
