@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strconv"
@@ -23,7 +24,8 @@ const (
 	maxMissed = 1000
 	// retryWait is how long to wait for a store that failed.
 	retryWait = time.Second
-	// marks is the table of the moment up to which each cron has fired.
+	// marks is the table of the moment up to which each cron has fired, under any schedule.
+	// It also has a row for each schedule that the cron has been served with.
 	marks = "cron"
 )
 
@@ -129,26 +131,39 @@ func sleepUntil(ctx context.Context, clock interp.Clock, t time.Time) {
 }
 
 // resume gives the moment up to which the cron has fired. A schedule that is new, or
-// has been edited, owes nothing for the time before it was first served.
+// has been edited, owes nothing for the time before it was first served. One that has been
+// served before is not new, though an older version, still running, stored the latest mark.
 func (t *timetable) resume(ctx context.Context, e *interp.Engine) (time.Time, error) {
-	rows, err := e.Scan(ctx, "", marks, t.name, "", 1)
+	served := fmt.Sprintf("%s %.16x", t.name, sha256.Sum256([]byte(t.spelling)))
+	since, err := readMark(ctx, e, served)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if len(rows) == 1 && rows[0].Key == t.name {
-		stored, _ := starlark.AsString(rows[0].Value)
-		if when, spelling, _ := strings.Cut(stored, " "); spelling == t.spelling {
-			return time.Parse(time.RFC3339Nano, when)
+	if since.IsZero() {
+		since = t.since
+		if err := storeMark(ctx, e, served, since); err != nil {
+			return time.Time{}, err
 		}
 	}
-	if err := t.store(ctx, e, t.since); err != nil {
-		return time.Time{}, err
+	mark, err := readMark(ctx, e, t.name)
+	if err == nil && mark.Before(since) {
+		mark = since
 	}
-	return t.since, nil
+	return mark, err
 }
 
-func (t *timetable) store(ctx context.Context, e *interp.Engine, mark time.Time) error {
-	return e.Put(ctx, "", marks, interp.Row{Key: t.name, Value: starlark.String(mark.UTC().Format(time.RFC3339Nano) + " " + t.spelling)})
+// readMark gives the zero time where there is no row.
+func readMark(ctx context.Context, e *interp.Engine, key string) (time.Time, error) {
+	rows, err := e.Scan(ctx, "", marks, key, "", 1)
+	if err != nil || len(rows) == 0 || rows[0].Key != key {
+		return time.Time{}, err
+	}
+	when, _ := starlark.AsString(rows[0].Value)
+	return time.Parse(time.RFC3339Nano, when)
+}
+
+func storeMark(ctx context.Context, e *interp.Engine, key string, mark time.Time) error {
+	return e.Put(ctx, "", marks, interp.Row{Key: key, Value: starlark.String(mark.UTC().Format(time.RFC3339Nano))})
 }
 
 // catchUp starts the runs that are due after mark, and gives the new mark. It is
@@ -175,7 +190,7 @@ func (t *timetable) catchUp(ctx context.Context, e *interp.Engine, mark time.Tim
 			return mark, err
 		}
 	}
-	return now, t.store(ctx, e, now)
+	return now, storeMark(ctx, e, t.name, now)
 }
 
 func (t *timetable) fire(ctx context.Context, e *interp.Engine, at time.Time) error {

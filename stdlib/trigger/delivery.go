@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +23,7 @@ import (
 type delivery struct {
 	header http.Header
 	body   []byte
+	silent bool // it was made up, so nothing of it is logged
 }
 
 // input reads the body as text where the workflow takes that, and otherwise as JSON or a form.
@@ -80,12 +82,16 @@ func (d *delivery) apply(e *interp.Engine, fn starlark.Callable) (v starlark.Val
 			v, err = nil, fmt.Errorf("%s: %s", fn.Name(), noEffects)
 		}
 	}()
-	thread := &starlark.Thread{Name: "webhook", Print: func(_ *starlark.Thread, text string) { e.Log().Info(e.Hide(text), "webhook", fn.Name()) }}
+	log := e.Log()
+	if d.silent {
+		log = slog.New(slog.DiscardHandler)
+	}
+	thread := &starlark.Thread{Name: "webhook", Print: func(_ *starlark.Thread, text string) { log.Info(e.Hide(text), "webhook", fn.Name()) }}
 	thread.SetMaxExecutionSteps(maxSteps)
 	dsl.SetRuntime(thread, beforeRun{e})
 	if v, err = starlark.Call(thread, fn, starlark.Tuple{d}, nil); err != nil {
 		message, trace := e.Program().Explain(err)
-		e.Log().Warn("a delivery could not be read", "error", e.Hide(message), "at", strings.Join(trace, ", "))
+		log.Warn("a delivery could not be read", "error", e.Hide(message), "at", strings.Join(trace, ", "))
 		first, _, _ := strings.Cut(e.Hide(message), "\n")
 		return nil, errors.New(first)
 	}

@@ -40,18 +40,20 @@ func signatureBuiltin() *dsl.Builtin {
 
 // A signature is a Caller that checks the HMAC of a body.
 type signature struct {
-	secret           *dsl.Secret
-	scheme, tenant   string
-	header, idHeader string
+	secret         *dsl.Secret
+	scheme, tenant string
+	header         string
+	// idHeader holds the id that is signed, and kindHeader the kind of event, which is not.
+	idHeader, kindHeader string
 }
 
 func declareSignature(c *dsl.Call) (starlark.Value, error) {
 	s := &signature{secret: c.Value("secret").(*dsl.Secret), scheme: c.String("scheme"), tenant: c.String("tenant")}
 	switch s.scheme {
 	case "github":
-		s.header, s.idHeader = "X-Hub-Signature-256", "X-GitHub-Delivery"
+		s.header, s.kindHeader = "X-Hub-Signature-256", "X-GitHub-Event"
 	case "shopify":
-		s.header, s.idHeader = "X-Shopify-Hmac-Sha256", "X-Shopify-Webhook-Id"
+		s.header, s.kindHeader = "X-Shopify-Hmac-Sha256", "X-Shopify-Topic"
 	case "stripe":
 		s.header = "Stripe-Signature"
 	default:
@@ -141,7 +143,8 @@ func (s *signature) holds(ctx context.Context, e *interp.Engine, d *delivery) bo
 	return err == nil
 }
 
-// deliveryID gives the id that the scheme carries, or without one the digest of the body.
+// deliveryID gives the id that the scheme signs, or without one the digest of the body.
+// An id that is not signed would let whoever captures a delivery send it again under another.
 func (s *signature) deliveryID(d *delivery) string {
 	var event struct {
 		ID string `json:"id"`
