@@ -87,7 +87,11 @@ func (x *exchange) delegate(ctx context.Context) (any, error) {
 	if x.message.Method == mcp.MethodInitialize {
 		x.session.setElicits(showsForms(x.message.params.Capabilities))
 	}
-	switch r := x.protocol().HandleMessage(context.WithValue(ctx, sendersKey{}, x.who), x.message.raw).(type) {
+	raw := x.message.raw
+	if x.message.ID.Kind() == 'n' { // which the library takes for a notification's
+		raw = set(raw, "id", []byte("0"))
+	}
+	switch r := x.protocol().HandleMessage(context.WithValue(ctx, sendersKey{}, x.who), raw).(type) {
 	case mcp.JSONRPCResponse:
 		text, err := json.Marshal(r.Result)
 		return jsontext.Value(text), err

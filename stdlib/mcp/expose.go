@@ -34,6 +34,8 @@ type Tool struct {
 	// type. A client is told of a *dsl.Error, and nothing of any other error.
 	Read          func(ctx context.Context, e *interp.Engine, who *auth.Identity, input starlark.Value) (any, error)
 	Input, Output *dsl.Type
+	// Trim, if set, gives the input that the arguments stand for. Its errors are as Read's.
+	Trim func(arguments json.RawMessage) (json.RawMessage, error)
 	// ReadOnly and Idempotent are promises to clients, which may then send a call again.
 	ReadOnly, Idempotent bool
 
@@ -175,6 +177,9 @@ func newOffered(t *Tool, o *Offering, group int) *offered {
 // input takes a component's input from a call's arguments. Where any input will
 // do, arguments other than the one field are themselves the input.
 func (t *offered) input(arguments json.RawMessage) (json.RawMessage, error) {
+	if t.Trim != nil {
+		return t.Trim(arguments)
+	}
 	if t.written != nil {
 		if err := t.written.check(arguments); err != nil {
 			return nil, dsl.Errorf("input.invalid", "the input of %s: %v", t.Name, err)

@@ -70,8 +70,8 @@ func parse(raw []byte) (*message, *rpcError) {
 		reason = "want an object with jsonrpc, id, method and params, in UTF-8, and no key twice"
 	case m.JSONRPC != mcp.JSONRPC_VERSION:
 		reason = `jsonrpc must be "2.0"`
-	case m.ID != nil && kind != '"' && kind != '0' && m.Error == nil:
-		reason = "id must be a string or a number"
+	case m.ID != nil && kind != '"' && kind != '0' && kind != 'n' && m.Error == nil:
+		reason = "id must be a string, a number or null"
 	case m.Method == "" && (m.ID == nil || m.Result == nil && m.Error == nil):
 		reason = "it has no method"
 	}

@@ -13,9 +13,15 @@ import (
 	"github.com/agrun/agrun/interp"
 )
 
-// table holds, as JSON, a tenant's conversations, their turns, each user's latest
-// conversation and each route's breaker. A turn is written once and never changed.
+// table holds each route's breaker. Each conversation, and each user's pointer to their
+// latest, is a held table of the same name, which goes when its last run is pruned. All rows are JSON.
 const table = "orchestrator"
+
+// The keys of a held table. A turn is written once and never changed.
+const (
+	headKey    = "head"
+	turnPrefix = "turn/"
+)
 
 const (
 	userRole  = "user"
@@ -57,7 +63,7 @@ func (o *orchestrator) status(v *conversation, now time.Time) string {
 	return "active"
 }
 
-// keyOf names a row of one owner's, whatever characters the names have.
+// keyOf names something of one owner's, whatever characters the names have.
 func keyOf(kind, owner, name string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", owner, name))
 	return kind + "/" + hex.EncodeToString(sum[:16])
@@ -65,15 +71,13 @@ func keyOf(kind, owner, name string) string {
 
 func conversationKey(owner, id string) string { return keyOf("c", owner, id) }
 
-// turnRange gives the prefix of a conversation's turns, and the key and count of the latest ones.
-func turnRange(owner string, v *conversation, most int) (prefix, from string, count int) {
+// latest gives the key and count of a conversation's latest turns.
+func (v *conversation) latest(most int) (from string, count int) {
 	count = min(v.Turns, most)
-	return keyOf("t", owner, v.ID) + "/", turnKey(owner, v.ID, v.Turns-count), count
+	return turnKey(v.Turns - count), count
 }
 
-func turnKey(owner, id string, n int) string {
-	return fmt.Sprintf("%s/%010d", keyOf("t", owner, id), n)
-}
+func turnKey(n int) string { return fmt.Sprintf("%s%010d", turnPrefix, n) }
 
 // mintID gives a UUID of version 8, by which we know the ids that we made.
 func mintID() string {

@@ -2,7 +2,6 @@ package orchestrator
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -44,7 +43,11 @@ func (o *orchestrator) post(w http.ResponseWriter, r *http.Request, s *serve.Ser
 	if p != nil {
 		return nil, p
 	}
-	req := interp.Request{Start: o.name, Input: json.RawMessage(body)}
+	input, err := o.trim(body)
+	if err != nil {
+		return nil, &serve.Problem{Status: http.StatusBadRequest, Code: "input.invalid", Message: err.Error()}
+	}
+	req := interp.Request{Start: o.name, Input: input}
 	if who.Stamp(&req); r.Header.Get("Idempotency-Key") != "" {
 		req.ID = strings.Replace(keyOf("request", who.Tenant, keyOf("", who.Owner, r.Header.Get("Idempotency-Key"))), "/", "-", 1)
 	}

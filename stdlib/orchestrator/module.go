@@ -123,7 +123,7 @@ func declareRoute(c *dsl.Call) (_ starlark.Value, err error) {
 }
 
 func (t types) declare(c *dsl.Call) (_ starlark.Value, err error) {
-	o := &orchestrator{types: t, name: c.String("name"), idle: c.Duration("idle"), reset: c.Duration("breaker_reset")}
+	o := &orchestrator{types: t, takes: messageType(), name: c.String("name"), idle: c.Duration("idle"), reset: c.Duration("breaker_reset")}
 	if o.tolerance, err = c.AtLeast("breaker_failures", 1); err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (t types) declare(c *dsl.Call) (_ starlark.Value, err error) {
 	if err := serve.Declare(c, "orchestrator", o); err != nil {
 		return nil, err
 	}
-	comp := &dsl.Component{Name: o.name, Kind: "orchestrator", Description: "Routes a user's message to the agent that handles it, and gives the answer.", Input: messageType(), Impl: o}
+	comp := &dsl.Component{Name: o.name, Kind: "orchestrator", Description: "Routes a user's message to the agent that handles it, and gives the answer.", Input: o.takes, Impl: o}
 	for _, r := range o.routes {
 		comp.Flows = append(comp.Flows, r.flow)
 	}
@@ -185,14 +185,4 @@ func (o *orchestrator) route(id string) *route {
 		return o.routes[i]
 	}
 	return nil
-}
-
-func messageType() *dsl.Type {
-	optional := func(name, doc string) dsl.Field {
-		return dsl.Field{Name: name, Type: dsl.Optional(dsl.Str), Default: starlark.None, Max: starlark.MakeInt(256), Doc: doc}
-	}
-	return dsl.NewRecordType("UserMessage",
-		dsl.Field{Name: "input", Type: dsl.Str, Min: starlark.MakeInt(1), Max: starlark.MakeInt(10_000), Doc: "The user's message"},
-		optional("user_id", "Finds this user's open conversation"), optional("employee_id", ""), optional("display_name", ""),
-		optional("session_id", "The conversation to go on with"), optional("locale", "Such as en-GB"))
 }

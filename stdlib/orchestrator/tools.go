@@ -16,7 +16,7 @@ func (o *orchestrator) tools(comp *dsl.Component) []*mcp.Tool {
 	agent := dsl.NewRecordType("Agent", dsl.Field{Name: "agent_id", Type: dsl.Str}, dsl.Field{Name: "display_name", Type: dsl.Str},
 		dsl.Field{Name: "is_default", Type: dsl.Bool}, dsl.Field{Name: "confidence_threshold", Type: dsl.Float})
 	return []*mcp.Tool{
-		{Name: "handle_message", Description: comp.Description + " Pass on the session_id that it gives to go on with the conversation.", Component: comp},
+		{Name: "handle_message", Description: comp.Description + " Pass on the session_id that it gives to go on with the conversation.", Component: comp, Trim: o.trim},
 		{
 			Name: "get_session_status", Description: "Gives the state and the latest turns of a conversation.", ReadOnly: true, Read: o.sessionStatus,
 			Input: dsl.NewRecordType("Session", dsl.Field{Name: "session_id", Type: dsl.Str}), Output: dsl.Any,
@@ -33,7 +33,8 @@ const statusSize = 1000
 
 func (o *orchestrator) sessionStatus(ctx context.Context, e *interp.Engine, who *auth.Identity, input starlark.Value) (any, error) {
 	id := string(input.(*dsl.Record).Get("session_id").(starlark.String))
-	rows, err := e.Scan(ctx, who.Tenant, table, conversationKey(who.Owner, id), "", 1)
+	held := interp.HeldName(table, conversationKey(who.Owner, id))
+	rows, err := e.Scan(ctx, who.Tenant, held, headKey, "", 1)
 	if err != nil || len(rows) == 0 {
 		return map[string]string{"session_id": id, "status": "not_found"}, err
 	}
@@ -41,8 +42,8 @@ func (o *orchestrator) sessionStatus(ctx context.Context, e *interp.Engine, who 
 	if err != nil {
 		return nil, err
 	}
-	prefix, from, count := turnRange(who.Owner, talk, statusSize)
-	history, err := pastTurns(e.Scan(ctx, who.Tenant, table, prefix, from, count))
+	from, count := talk.latest(statusSize)
+	history, err := pastTurns(e.Scan(ctx, who.Tenant, held, turnPrefix, from, count))
 	if talk.State == nil {
 		talk.State = json.RawMessage("{}")
 	}

@@ -18,6 +18,7 @@ import (
 type orchestrator struct {
 	types
 	name, place string
+	takes       *dsl.Type
 	routes      []*route
 	fallback    *route
 	model       *llm.Model
@@ -37,11 +38,20 @@ func (o *orchestrator) Models() []*llm.Model {
 	return []*llm.Model{o.model}
 }
 
+// ModelNames is for descriptions of the app.
+func (o *orchestrator) ModelNames() []string {
+	if o.model == nil {
+		return nil
+	}
+	return []string{o.model.String()}
+}
+
 // A turn is the handling of one message.
 type turn struct {
 	*orchestrator
 	c       *interp.Context
 	table   interp.Table
+	rows    interp.Table // of the conversation
 	message *dsl.Record
 	began   time.Time
 	talk    *conversation
@@ -90,8 +100,9 @@ func (o *orchestrator) Run(c *interp.Context, input starlark.Value) (_ starlark.
 // within holds a conversation while body runs. It is nil if there is none of that id.
 func (t *turn) within(id string, body func(*conversation) error) error {
 	key := conversationKey(t.c.Info().Owner, id)
+	t.rows = t.c.HeldTable(table, key)
 	return t.c.Lock(table+"/"+key, func() error {
-		found, err := decoded[conversation](t.table.Get(key))
+		found, err := decoded[conversation](t.rows.Get(headKey))
 		if err != nil {
 			return err
 		}
@@ -106,14 +117,17 @@ func (t *turn) byUser() error {
 		if err != nil {
 			return err
 		}
-		return t.take(&conversation{ID: string(id.(starlark.String))})
+		talk := &conversation{ID: string(id.(starlark.String))}
+		t.rows = t.c.HeldTable(table, conversationKey(t.c.Info().Owner, talk.ID))
+		return t.take(talk)
 	}
 	if t.field("user_id") == "" {
 		return begin()
 	}
 	key := keyOf("u", t.c.Info().Owner, t.field("user_id"))
+	user := t.c.HeldTable(table, key)
 	return t.c.Lock(table+"/"+key, func() error {
-		latest, err := decoded[string](t.table.Get(key))
+		latest, err := decoded[string](user.Get(headKey))
 		if err != nil {
 			return err
 		} else if latest == nil {
@@ -137,9 +151,8 @@ func (t *turn) take(talk *conversation) (err error) {
 		talk.Route, talk.State, talk.Doubt, talk.Complete = "", nil, nil, false
 	}
 	talk.User, talk.Employee = cmp.Or(talk.User, t.field("user_id")), cmp.Or(t.field("employee_id"), talk.Employee)
-	owner := t.c.Info().Owner
-	if prefix, from, count := turnRange(owner, talk, historySize); count > 0 {
-		if t.history, err = pastTurns(t.table.Scan(prefix, from, count)); err != nil {
+	if from, count := talk.latest(historySize); count > 0 {
+		if t.history, err = pastTurns(t.rows.Scan(turnPrefix, from, count)); err != nil {
 			return err
 		}
 	}
@@ -158,15 +171,14 @@ func (t *turn) take(talk *conversation) (err error) {
 		return err
 	}
 	talk.Turns += 2
-	rows := []interp.Row{
-		{Key: conversationKey(owner, talk.ID), Value: encoded(talk)},
-		{Key: turnKey(owner, talk.ID, talk.Turns-2), Value: encoded(pastTurn{userRole, t.field("input"), t.began})},
-		{Key: turnKey(owner, talk.ID, talk.Turns-1), Value: encoded(pastTurn{agentRole, said, talk.Updated})},
+	err = t.rows.Put(
+		interp.Row{Key: headKey, Value: encoded(talk)},
+		interp.Row{Key: turnKey(talk.Turns - 2), Value: encoded(pastTurn{userRole, t.field("input"), t.began})},
+		interp.Row{Key: turnKey(talk.Turns - 1), Value: encoded(pastTurn{agentRole, said, talk.Updated})})
+	if err == nil && talk.User != "" {
+		err = t.c.HeldTable(table, keyOf("u", t.c.Info().Owner, talk.User)).Put(interp.Row{Key: headKey, Value: encoded(talk.ID)})
 	}
-	if talk.User != "" {
-		rows = append(rows, interp.Row{Key: keyOf("u", owner, talk.User), Value: encoded(talk.ID)})
-	}
-	if err := t.table.Put(rows...); err != nil {
+	if err != nil {
 		return err
 	}
 	out.Duration = talk.Updated.Sub(t.began).Milliseconds()
