@@ -137,6 +137,28 @@ func TestQuestionsReachTheirOwnRuns(t *testing.T) {
 	contains(t, string(a.resume(first, `{"n": 1}`).Output), `"1"`)
 }
 
+// Nothing in a question over stdio says which call asked it.
+func TestQuestionsAtOnceReachTheirOwnRuns(t *testing.T) {
+	a := open(t, awkward)
+	var all sync.WaitGroup
+	for i := range 12 {
+		all.Go(func() {
+			run, err := a.engine.Run(t.Context(), interp.Request{Start: "ask", Input: map[string]string{"message": fmt.Sprintf("number %d?", i)}})
+			if err != nil || !strings.Contains(text(run.Pauses), fmt.Sprintf("number %d?", i)) {
+				t.Errorf("call %d: %v, %s", i, err, text(run))
+				return
+			}
+			if _, err = a.engine.Resume(t.Context(), run.ID, map[string]int{"n": i}); err == nil {
+				run, err = a.engine.Wait(t.Context(), run.ID)
+			}
+			if err != nil || string(run.Output) != fmt.Sprintf(`"%d"`, i) {
+				t.Errorf("answer %d: %v, %s", i, err, text(run))
+			}
+		})
+	}
+	all.Wait()
+}
+
 func TestAgentOnAwkwardTools(t *testing.T) {
 	model, err := llmtest.Start(llmtest.Options{})
 	must(t, err)

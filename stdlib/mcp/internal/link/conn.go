@@ -40,6 +40,7 @@ type conn struct {
 
 	listening chan struct{} // takes a token when a GET has been answered
 
+	turns   *turns
 	lastID  atomic.Int64
 	mu      sync.Mutex
 	flights map[int64]*flight

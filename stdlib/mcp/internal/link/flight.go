@@ -41,6 +41,7 @@ const holdTime = time.Hour
 type flight struct {
 	conn      *conn
 	id        int64
+	tool      string // that it calls, if it does
 	ctx       context.Context
 	cancel    context.CancelFunc
 	trace     trace
@@ -65,10 +66,19 @@ func (f *flight) tell(text string) {
 }
 
 func (c *conn) send(ctx context.Context, r *Request) (*Reply, error) {
+	var tool string
+	if r.Method == string(mcp.MethodToolsCall) && !c.modern() {
+		tool, _ = r.Params["name"].(string)
+	}
+	done, err := c.turns.take(ctx, tool)
+	if err != nil {
+		return nil, &Error{Message: "it was still waiting for its turn: " + context.Cause(ctx).Error(), Transient: true}
+	}
+	defer done()
 	if c.life.Err() != nil {
 		return nil, &Error{Message: context.Cause(c.life).Error(), Transient: true, stale: true}
 	}
-	f := &flight{conn: c, id: c.lastID.Add(1), done: make(chan struct{}), questions: make(chan transport.JSONRPCRequest, 8)}
+	f := &flight{conn: c, id: c.lastID.Add(1), tool: tool, done: make(chan struct{}), questions: make(chan transport.JSONRPCRequest, 8)}
 	f.ctx, f.cancel = context.WithCancel(context.WithValue(context.WithValue(c.life, traceKey{}, &f.trace), flightKey{}, f))
 	f.progress.Store(&r.Progress)
 	request := c.request(f.id, r)
@@ -194,6 +204,12 @@ func (p *Pool) Answer(ctx context.Context, held string, answer json.RawMessage, 
 		return nil, ErrLost
 	}
 	defer p.release(f.conn)
+	done, err := f.conn.turns.take(ctx, f.tool) // it may ask again
+	if err != nil {
+		f.abandon(context.Cause(ctx))
+		return nil, ErrLost
+	}
+	defer done()
 	select {
 	case <-f.done: // the server gave up on the question, so its result is not for this answer
 		f.cancel()
@@ -234,7 +250,7 @@ func (c *conn) asked(ctx context.Context, q transport.JSONRPCRequest) (*transpor
 // not say, as on stdio. That call cannot end before it has its answer, so it is the one that is
 // left. A question must never reach another run, so any doubt gives nil.
 func (c *conn) asker() *flight {
-	var open []*flight
+	var open, left []*flight
 	c.mu.Lock()
 	for _, f := range c.flights {
 		if !f.asking.Load() {
@@ -243,7 +259,7 @@ func (c *conn) asker() *flight {
 	}
 	c.mu.Unlock()
 	for end := time.Now().Add(15 * time.Second); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
-		var left []*flight
+		left = nil
 		for _, f := range open {
 			select {
 			case <-f.done:
@@ -258,8 +274,12 @@ func (c *conn) asker() *flight {
 		case 0:
 			return nil
 		case 1:
+			c.turns.asked(left[0].tool)
 			return left[0]
 		}
+	}
+	for _, f := range left {
+		c.turns.asked(f.tool)
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func (p *Pool) take(ctx context.Context, a *Address) (*conn, error) {
 	}
 	c := p.conns[key]
 	if c == nil || c.life.Err() != nil {
-		c = &conn{pool: p, address: a, ready: make(chan struct{}), flights: map[int64]*flight{}}
+		c = &conn{pool: p, address: a, ready: make(chan struct{}), flights: map[int64]*flight{}, turns: newTurns(a.Transport)}
 		c.life, c.end = context.WithCancelCause(p.life)
 		p.conns[key] = c
 		p.work.Go(c.run)
