@@ -2,6 +2,8 @@ package interp
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +18,10 @@ import (
 // maxCellKey leaves room under a store's limit.
 const maxCellKey = 1000
 
+// rowFormat is the first byte of each stored row. It covers the value codec, and
+// the layouts that the modules of this release give their rows.
+const rowFormat = 1
+
 // A Table is a tenant's named set of values that outlive runs. Its reads are
 // journalled, and each write is stored in the commit that journals it, so it
 // happens exactly once. Keys are at most 1,000 bytes.
@@ -23,11 +29,54 @@ type Table struct {
 	c     *Context
 	name  string
 	space stores.Space
+	hold  *batch // stores the run's hold on it, if it is a held table
 }
 
-// Table gives the run's tenant's table of a name.
+// Table gives the run's tenant's table of a name. Its rows stay until they are deleted.
 func (c *Context) Table(name string) Table {
-	return Table{c, name, tableSpace(c.x.row.Tenant, name)}
+	return Table{c: c, name: name, space: tableSpace(c.x.row.Tenant, name)}
+}
+
+// HeldTable gives the tenant's table for one subject, such as a conversation, and
+// has this run hold it. The table goes, whole, when the last run that holds it is
+// pruned: that is, once it has been idle for the app's retention.
+//
+// The first read waits for the hold to be stored. To spare that commit, take the
+// table before the lock that guards it.
+func (c *Context) HeldTable(name, subject string) Table {
+	x := c.x
+	t := Table{c: c, name: name, space: tableSpace(x.row.Tenant, HeldName(name, subject))}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	t.hold = x.next
+	x.next.cells = append(x.next.cells, stores.Change{Op: stores.Hold, Space: t.space, Key: x.row.Root})
+	return t
+}
+
+// HeldName is the name by which [Engine.Scan] reads a held table.
+func HeldName(name, subject string) string {
+	sum := sha256.Sum256([]byte(subject))
+	return fmt.Sprintf("%s/%x", name, sum[:16])
+}
+
+// In gives the table as a branch of the same run uses it.
+func (t Table) In(c *Context) Table {
+	t.c = c
+	return t
+}
+
+// awaitHold keeps a run from seeing rows that could still be pruned under it.
+func (t Table) awaitHold() error {
+	if t.hold == nil {
+		return nil
+	}
+	x := t.c.x
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if t.hold.done {
+		return nil
+	}
+	return x.syncLocked()
 }
 
 func tableSpace(tenant, name string) stores.Space {
@@ -42,13 +91,21 @@ type Row struct {
 
 // Get gives a key's value, or nil.
 func (t Table) Get(key string) (starlark.Value, error) {
+	if err := t.awaitHold(); err != nil {
+		return nil, err
+	}
 	found, err := t.c.Do(Effect{Kind: t.name + ".get", Label: t.name + ".get " + key, Args: key,
 		Run: func(*Attempt) (starlark.Value, error) {
 			cell, err := t.c.x.cell(t.space, key)
 			if err != nil || cell.Value == nil {
 				return starlark.Tuple{}, err
 			}
-			v, err := t.c.x.unpack(string(cell.Value))
+			enc, err := openRow(t.space, cell)
+			if err != nil {
+				t.c.x.halt(&halted{err}) // a newer worker can carry on
+				return nil, context.Cause(t.c.x.live)
+			}
+			v, err := t.c.x.unpack(enc)
 			return starlark.Tuple{v}, err
 		}})
 	if one, _ := found.(starlark.Tuple); len(one) == 1 {
@@ -62,6 +119,9 @@ func (t Table) Get(key string) (starlark.Value, error) {
 // each run that reads it: scan only rows that never change, within bounds that
 // came from Get.
 func (t Table) Scan(prefix, from string, limit int) ([]Row, error) {
+	if err := t.awaitHold(); err != nil {
+		return nil, err
+	}
 	rows, err := t.c.x.eng.scan(t.c.x.live, t.c.x.prog, t.space, stores.Range{Prefix: prefix, From: from, Limit: limit})
 	if err != nil {
 		return nil, &halted{err}
@@ -82,7 +142,7 @@ func (e *Engine) Put(ctx context.Context, tenant, table string, row Row) error {
 		if err != nil {
 			return refuse(ErrInvalid, "%s", messageOf(err))
 		}
-		change.Value = []byte(enc)
+		change.Value = sealRow(enc)
 	}
 	_, err := e.session.Commit(ctx, &stores.Commit{Now: e.Now(), Cells: []stores.Change{change}})
 	return err
@@ -92,10 +152,26 @@ func (e *Engine) scan(ctx context.Context, prog *dsl.Program, space stores.Space
 	cells, err := e.session.Cells(ctx, space, r)
 	rows := make([]Row, len(cells))
 	for i := 0; i < len(cells) && err == nil; i++ {
-		rows[i].Key = cells[i].Key
-		rows[i].Value, err = dsl.Decode(string(cells[i].Value), prog)
+		var enc string
+		if enc, err = openRow(space, cells[i]); err == nil {
+			rows[i].Key = cells[i].Key
+			rows[i].Value, err = dsl.Decode(enc, prog)
+		}
 	}
 	return rows, err
+}
+
+func sealRow(enc string) []byte { return append([]byte{rowFormat}, enc...) }
+
+func openRow(space stores.Space, cell stores.Cell) (enc string, err error) {
+	if len(cell.Value) == 0 {
+		return "", errors.New("a stored row is empty")
+	}
+	if format := cell.Value[0]; format != rowFormat {
+		return "", fmt.Errorf("the row %.60q of the %s has format %d, and this agrun reads format %d: upgrade agrun",
+			cell.Key, strings.Replace(space.Name, "/", " ", 1), format, rowFormat)
+	}
+	return string(cell.Value[1:]), nil
 }
 
 // Put writes rows, all or none.
@@ -135,7 +211,7 @@ func (t Table) change(op stores.CellOp, row Row) (stores.Change, error) {
 		return change, nil
 	}
 	enc, err := t.c.x.pack(row.Value)
-	change.Value = []byte(enc)
+	change.Value = sealRow(enc)
 	return change, err
 }
 

@@ -140,7 +140,7 @@ agent("a", model = "p/m", tools = [tool(lambda _: "x" * 100, name = "look")], me
 			if all := server.Requests(); len(all[len(all)-1].Messages) > 11 {
 				t.Errorf("%s, compact = %s: nothing was compacted", api, compact)
 			}
-			if rows, err := engine.Scan(t.Context(), "", "memory", "", "", 0); err != nil || len(rows) != 3 {
+			if rows, err := engine.Scan(t.Context(), "", interp.HeldName("memory", `"a" "" "t"`), "", "", 0); err != nil || len(rows) != 3 {
 				t.Errorf("%s, compact = %s: %d rows are stored (%v), want the notes and two turns", api, compact, len(rows), err)
 			}
 		}

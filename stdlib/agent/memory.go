@@ -39,7 +39,7 @@ type memory struct {
 func memoryBuiltin() *dsl.Builtin {
 	return &dsl.Builtin{
 		Name: "memory", Kind: dsl.Declaration,
-		Doc:     "An agent's history, kept per tenant, owner and thread. A run without a thread has none.",
+		Doc:     "An agent's history, kept per tenant, owner and thread. A run without a thread has none. A thread is forgotten once it has been idle for the app's retention.",
 		Example: `memory(max_tokens = 8000, keep_last = 2)`,
 		Params: []dsl.Param{
 			{Name: "max_tokens", Type: dsl.Int, Default: starlark.MakeInt(defaultMemoryTokens), Doc: "Past this size, older turns are compacted before the next one."},
@@ -79,8 +79,10 @@ type turnFunc func(history []model.Message) ([]model.Message, error)
 // converse runs one turn on the run's thread while no other does. The turn joins the
 // thread whole. If it fails or is cancelled, only the tool calls that it began do.
 func (m *memory) converse(l *loop, turn turnFunc) error {
-	l.thread = newThread(l.c, l.name)
-	return l.c.Lock(l.thread.prefix, func() error { return m.extend(l, l.thread, turn) })
+	return onThread(l.c, l.name, func(t *thread) error {
+		l.thread = t
+		return m.extend(l, t, turn)
+	})
 }
 
 func (m *memory) extend(l *loop, t *thread, turn turnFunc) error {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,7 +14,7 @@ import (
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
-// The keys of a thread's rows, after its prefix. A place is a number that orders them.
+// The keys of a thread's rows. A place is a number that orders them.
 //
 //	PLACE-ID/turn     a finished turn
 //	PLACE-ID/call...  a tool call of a turn that has not finished, with its question
@@ -30,7 +29,7 @@ const (
 	unfinished = "(This turn was broken off before an answer. The calls above were made all the same, and must not be repeated unchecked.)"
 )
 
-// A thread is one agent's conversation with one owner, in the tenant's table, as
+// A thread is one agent's conversation with one owner, in a held table, as
 // one turn sees it while it holds the thread's lock.
 //
 // The rows are read afresh on each replay and never journalled, so storage grows in
@@ -38,10 +37,10 @@ const (
 // run that is retried sees the turns that came since. The price is that every choice
 // of an effect, and every write, must rest on a recorded value and not on the rows.
 type thread struct {
-	c      *interp.Context
-	prefix string
-	id     string // this turn's
-	place  int    // where it began
+	c     *interp.Context
+	table interp.Table
+	id    string // this turn's
+	place int    // where it began
 
 	next     int // the first free place
 	notes    []note
@@ -55,19 +54,19 @@ type pastTurn struct {
 	messages []model.Message
 }
 
-func newThread(c *interp.Context, agent string) *thread {
+// onThread runs body on an agent's thread, while no other turn does.
+func onThread(c *interp.Context, agent string, body func(*thread) error) error {
 	info := c.Info()
-	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", agent, info.Owner, info.Thread))
-	return &thread{c: c, prefix: fmt.Sprintf("%x/", id[:16])}
+	subject := fmt.Sprintf("%q %q %q", agent, info.Owner, info.Thread)
+	t := &thread{c: c, table: c.HeldTable("memory", subject)}
+	return c.Lock("memory "+subject, func() error { return body(t) })
 }
-
-func memoryTable(c *interp.Context) interp.Table { return c.Table("memory") }
 
 func (t *thread) key(place int, row string) string {
-	return fmt.Sprintf("%s%0*d-%s/%s", t.prefix, placeDigits, place, t.id, row)
+	return fmt.Sprintf("%0*d-%s/%s", placeDigits, place, t.id, row)
 }
 
-func (t *thread) placeOf(key string) string { return key[len(t.prefix):][:placeDigits] }
+func placeOf(key string) string { return key[:placeDigits] }
 
 // begin reads the thread for a new turn.
 func (t *thread) begin() error {
@@ -93,12 +92,12 @@ func (t *thread) freePlace() (int, error) {
 
 // load reads all but this turn's own calls.
 func (t *thread) load() error {
-	rows, err := memoryTable(t.c).Scan(t.prefix, "", 0)
+	rows, err := t.table.Scan("", "", 0)
 	t.notes, t.noteKeys, t.turns = nil, nil, nil
 	var open string // the unfinished turn that the last call belonged to
 	for _, row := range rows {
-		turn, kind, _ := strings.Cut(row.Key[len(t.prefix):], "/")
-		place, _ := strconv.Atoi(t.placeOf(row.Key))
+		turn, kind, _ := strings.Cut(row.Key, "/")
+		place, _ := strconv.Atoi(placeOf(row.Key))
 		t.next = place + 1
 		switch items := row.Value.(starlark.Tuple); {
 		case kind == notesRow:
@@ -144,14 +143,14 @@ func (t *thread) keys(turns int) (all starlark.Tuple) {
 
 // replace stores notes in place of the rows of those keys, which it deletes.
 func (t *thread) replace(keys, notes starlark.Tuple) error {
-	key := t.prefix + t.placeOf(string(keys[len(keys)-1].(starlark.String))) + "/" + notesRow
+	key := placeOf(string(keys[len(keys)-1].(starlark.String))) + "/" + notesRow
 	rows := []interp.Row{{Key: key, Value: notes}}
 	for _, old := range keys {
 		if old != starlark.String(key) {
 			rows = append(rows, interp.Row{Key: string(old.(starlark.String))})
 		}
 	}
-	if err := memoryTable(t.c).Put(rows...); err != nil {
+	if err := t.table.Put(rows...); err != nil {
 		return err
 	}
 	return t.load()
@@ -169,7 +168,7 @@ func (t *thread) callKey(at callPlace) string {
 func (t *thread) witness(c *interp.Context, at callPlace, question string, call model.Call) error {
 	call.ID, call.Opaque = fmt.Sprintf("call_%s_%d_%d", t.id, at.message, at.call), ""
 	call.Result = clip(call.Result, summarisedResult)
-	return memoryTable(c).Put(interp.Row{Key: t.callKey(at), Value: encodeMessages([]model.Message{
+	return t.table.In(c).Put(interp.Row{Key: t.callKey(at), Value: encodeMessages([]model.Message{
 		{Role: model.User, Text: clip(question, summarisedResult)},
 		{Role: model.Assistant, Calls: []model.Call{call}},
 	})})
@@ -188,7 +187,7 @@ func (t *thread) finish(turn []model.Message) error {
 			rows = append(rows, interp.Row{Key: t.callKey(callPlace{i, j})})
 		}
 	}
-	return memoryTable(t.c).Put(rows...)
+	return t.table.Put(rows...)
 }
 
 func encodeMessages(messages []model.Message) starlark.Tuple {
