@@ -113,7 +113,7 @@ func (c *Context) announce(f *frame, e *journal.Entry, effect *Effect) error {
 		if e.Charge.IfLost = int64(effect.Estimate); !effect.Metered {
 			e.Charge.IfLost = int64(cmp.Or(effect.Estimate, effect.Cost))
 		}
-		e.Charge.Metered = effect.Metered
+		e.Charge.Metered, e.Charge.Share = effect.Metered, effect.Share
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -183,7 +183,10 @@ func (c *Context) conclude(f *frame, e journal.Entry, effect *Effect, a *Attempt
 
 	x.mu.Lock()
 	if reserved != nil {
-		x.spendLocked(f.path, reserved, actualCharge(reserved, a, failure))
+		x.landLocked(f, reserved, actualCharge(reserved, a, failure), a.ended)
+	}
+	if a.ended {
+		c.dischargeLocked()
 	}
 	if !isChange {
 		x.closeHoldsLocked(f)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -64,8 +65,11 @@ func (x *execution) limits(s *scope) ([]limit, error) {
 			case "app":
 				l.counter = journal.Counter{Space: "budget", Key: b.Key}
 			}
-			if b.Period > 0 {
-				l.counter.Key += "@" + strconv.FormatInt(x.now()/b.Period.Microseconds(), 10)
+			if period := b.Period.Microseconds(); period > 0 {
+				n := x.now() / period
+				if l.counter.Key += "@" + strconv.FormatInt(n, 10); l.counter.Space == "budget" {
+					l.counter.Space = stores.DatedSpace("", time.UnixMicro((n+1)*period)).Name
+				}
 			}
 		}
 		// In recursion, one budget is met once at each level.
@@ -91,6 +95,16 @@ func (x *execution) reserveLocked(s *scope, f *frame, intent *journal.Entry) err
 		}
 		charge := *intent.Charge
 		charge.Counters, intent.Charge = nil, &charge
+		// A request that can only learn what was spent is never held up by a budget.
+		if charge.Metered && charge.Amount == 0 && !charge.Share {
+			for _, l := range limits {
+				charge.Counters = append(charge.Counters, l.counter)
+			}
+			if len(limits) > 0 {
+				x.inFlight++
+			}
+			limits = nil
+		}
 		if len(limits) == 0 {
 			x.setLocked(f, intent)
 			return x.syncLocked()
@@ -114,7 +128,7 @@ func (x *execution) reserveLocked(s *scope, f *frame, intent *journal.Entry) err
 		}
 		if x.landings == landings {
 			x.mu.Unlock()
-			err := x.overBudget(limits, &charge)
+			err := x.overBudget(s, f, limits, &charge)
 			x.mu.Lock()
 			if err != nil {
 				return err
@@ -135,14 +149,20 @@ func (x *execution) landed(reserved *journal.Charge) {
 	x.landing.Broadcast()
 }
 
-// overBudget explains a refused reservation. It gives nil if there is room by now.
-func (x *execution) overBudget(limits []limit, charge *journal.Charge) error {
+// overBudget explains a refused reservation, or parks where the money may come back.
+// It gives nil if there is room by now.
+func (x *execution) overBudget(s *scope, f *frame, limits []limit, charge *journal.Charge) error {
+	var awaited dsl.Money
 	for _, l := range limits {
-		used, err := x.used(l)
+		used, kept, err := x.standing(l)
 		if err != nil {
 			return err
 		}
 		if used+dsl.Money(charge.Amount) <= l.amount {
+			continue
+		}
+		if used -= kept; used+dsl.Money(charge.Amount) <= l.amount {
+			awaited = kept
 			continue
 		}
 		fault := faultf(codeBudget, "%s needs up to %s, but %s of %s is spent under %s",
@@ -158,6 +178,9 @@ func (x *execution) overBudget(limits []limit, charge *journal.Charge) error {
 			fault.Message += "; this run spent " + strings.Join(spent, ", ")
 		}
 		return fault
+	}
+	if awaited > 0 {
+		return x.awaitKept(s, f, awaited)
 	}
 	return nil
 }

@@ -126,12 +126,10 @@ func (e *Engine) Signal(ctx context.Context, id, name string, value any) error {
 	if err != nil {
 		return err
 	}
-	t, host, target := dsl.Any, row.ID, id
+	t := dsl.Any
 	for _, p := range open {
 		if p.signal && p.Name == name && (id == row.Root || id == p.RunID || id == p.host) {
-			if t, host = p.Decision, p.host; host != row.ID {
-				target = host
-			}
+			t = p.Decision
 			break
 		}
 	}
@@ -139,8 +137,8 @@ func (e *Engine) Signal(ctx context.Context, id, name string, value any) error {
 	if err != nil {
 		return &badInput{dsl.Errorf(codeInput, "the signal %s: %s", name, messageOf(err))}
 	}
-	m := &journal.Mail{Type: journal.SignalMail, Entry: journal.Entry{Label: name, ID: target, Value: text, At: e.clock.Now().UnixMicro()}}
-	delivery, err := e.post(ctx, row.Root, stores.Mail{Run: host}, m)
+	m := &journal.Mail{Type: journal.SignalMail, Entry: journal.Entry{Label: name, ID: id, Value: text, At: e.clock.Now().UnixMicro()}}
+	delivery, err := e.post(ctx, row.Root, stores.Mail{Run: row.ID}, m)
 	if err == nil && delivery != stores.Delivered {
 		err = refuse(ErrConflict, "run %s has ended, so the signal was not delivered", id)
 	}

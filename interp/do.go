@@ -134,11 +134,11 @@ func (x *execution) lostLocked(f *frame) {
 		return
 	}
 	if e.Charge != nil && e.Charge.Metered && e.Charge.IfLost == 0 {
-		x.spendLocked(f.path, e.Charge, nil)
+		x.landLocked(f, e.Charge, nil, false)
 	} else if e.Charge != nil {
 		estimate := *e.Charge
 		estimate.Amount, estimate.Estimated = e.Charge.IfLost, true
-		x.spendLocked(f.path, e.Charge, &estimate)
+		x.landLocked(f, e.Charge, &estimate, false)
 	}
 	e.Charge, e.At = nil, 0
 	e.Fault = faultf(codeFailed, "%s: the process stopped before the reply was stored", e.Label)

@@ -41,6 +41,7 @@ type Effect struct {
 	Metered bool
 	// Share reserves, in place of Cost, the request's part of what the budgets have left,
 	// for the other side to keep within. Branches that run side by side get equal parts.
+	// With a Pledge, what is not spent stays reserved until [Attempt.Ended].
 	Share bool
 
 	// Pledge, if set, has the work that the request starts called off if its handler is stopped.
@@ -81,6 +82,7 @@ type Attempt struct {
 	note   string
 	share  dsl.Money
 	bound  bool
+	ended  bool
 	span   string
 	tokens Tokens
 }

@@ -56,7 +56,8 @@ type execution struct {
 
 	inFlight, landings int // reservations
 	landing            sync.Cond
-	sharing            sync.Mutex // held from sizing a share of a budget to reserving it
+	sharing            sync.Mutex      // held from sizing a share of a budget to reserving it
+	short              map[*frame]bool // requests that wait for what pledges keep
 
 	lent int // fan-outs that linger; guarded by the engine's mutex
 }
@@ -156,6 +157,9 @@ func (x *execution) load() (err error) {
 			return err
 		}
 	}
+	if err := x.passOnSignals(); err != nil {
+		return err
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.loaded = true; x.sum.Cancel {
@@ -163,7 +167,7 @@ func (x *execution) load() (err error) {
 	} else if x.sum.Recall != nil {
 		x.recall(x.sum.Recall)
 	}
-	if x.sumChanged {
+	if x.sumChanged || len(x.next.mail) > 0 {
 		x.flushSoonLocked()
 	}
 	if x.mailDue {
@@ -343,6 +347,7 @@ func (x *execution) end(out string, fault *journal.Fault, err error) (*stores.Ru
 	}
 	x.sum.Output, x.sum.Fault, x.sum.Sleep = string(output), fault, 0
 	if x.row.Parent != "" {
+		x.returnSignalsLocked()
 		x.reportLocked(state, out, fault)
 	}
 	for name, f := range x.top.kids {

@@ -55,11 +55,11 @@ func (x *execution) read(atStart bool) error {
 		if err != nil {
 			return &halted{err}
 		}
+		if !atStart && (m.Type == journal.RetryMail || m.Type == journal.MendMail) {
+			x.stop() // it replaces the frontier or the code, so it waits for the next turn
+			return nil
+		}
 		if m.Type == journal.RetryMail {
-			if !atStart { // it replaces the frontier, so it waits for the next turn
-				x.stop()
-				return nil
-			}
 			if err := x.restart(m); err != nil {
 				return &halted{err}
 			}
@@ -70,7 +70,10 @@ func (x *execution) read(atStart bool) error {
 		x.applyLocked(m)
 		x.mu.Unlock()
 	}
-	return nil
+	if atStart || len(records) == 0 {
+		return nil
+	}
+	return x.passOnSignals()
 }
 
 func (x *execution) applyLocked(m *journal.Mail) {
@@ -90,6 +93,9 @@ func (x *execution) applyLocked(m *journal.Mail) {
 				x.wakeLocked(waiting.path)
 			}
 		}
+	case journal.MendMail:
+		x.row.Program, x.next.program = m.Program, m.Program
+		fallthrough
 	case journal.AnswerMail:
 		if e.State == journal.Open && e.ID == m.Entry.ID {
 			e.State, e.Value, e.At = journal.Done, m.Entry.Value, m.Entry.At

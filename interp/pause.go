@@ -2,7 +2,6 @@ package interp
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strconv"
 	"time"
@@ -118,6 +117,9 @@ func (x *execution) open(s *scope, f *frame, kind string, q Question) error {
 		ID: e.ID, Run: x.row.ID, Root: x.row.Root, Tenant: x.row.Tenant, Signal: kind == "signal",
 		Opened: time.UnixMicro(e.Start), Body: journal.Marshal(&body),
 	})
+	if kind == "signal" && x.row.Parent != "" { // the root may hold one that came early
+		x.next.mail = append(x.next.mail, stores.Mail{Run: x.row.Root, Body: journal.Marshal(&journal.Mail{Type: journal.WakeMail})})
+	}
 	x.mu.Unlock()
 	return nil
 }
@@ -182,122 +184,4 @@ func (x *execution) epoch() int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.sum.Epoch
-}
-
-// waitFor gives the oldest signal of a name that nothing has taken yet.
-func (c *Context) waitFor(name string, t *dsl.Type, timeout time.Duration) (starlark.Value, error) {
-	x, s := c.x, c.s
-	f, err := c.nextWait("signal", name)
-	if err != nil {
-		return nil, err
-	}
-	if x.entry(f) == nil {
-		if err := x.open(s, f, "signal", Question{Name: name, Decision: t, Timeout: timeout}); err != nil {
-			return nil, err
-		}
-	}
-	if e := x.entry(f); e.State == journal.Open && e.At != 0 && e.At <= x.now() {
-		if err := x.readMail(); err != nil { // one that was sent in time counts
-			return nil, err
-		}
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if e := *f.entry; e.State == journal.Open {
-		if e.Value = x.takeSignalLocked(s, &e, t); e.Value != "" {
-			e.State = journal.Done
-		} else if e.At != 0 && e.At <= x.now() {
-			e.State, e.Fault = journal.Failed, withRedo(faultf("signal.expired", "the signal %s did not come within %s", name, timeout), f.path)
-		} else {
-			x.listeners[f] = name
-			return nil, &parked{wake: e.At}
-		}
-		delete(x.listeners, f)
-		x.closePauseLocked(e.ID)
-		e.At = x.now()
-		x.settleLocked(journal.EffectEvent, f, &e)
-	}
-	if f.entry.State == journal.Failed {
-		return nil, f.entry.Fault
-	}
-	return t.FromJSON([]byte(f.entry.Value))
-}
-
-// takeSignalLocked removes and gives the JSON of the signal that wait should get.
-// A signal of the wrong type, sent before anything could check it, is logged and dropped.
-func (x *execution) takeSignalLocked(s *scope, wait *journal.Entry, t *dsl.Type) string {
-	var sent []*frame
-	x.top.kid(slotSignals).walk(func(d *frame) bool {
-		e := d.entry
-		if e != nil && e.Label == wait.Label && (e.ID == s.run.id || e.ID == x.row.ID) && (wait.At == 0 || e.At <= wait.At) {
-			sent = append(sent, d)
-		}
-		return true
-	})
-	slices.SortFunc(sent, func(a, b *frame) int { return a.entry.N - b.entry.N })
-	for _, d := range sent {
-		value := d.entry.Value
-		x.dropLocked(d)
-		_, err := t.FromJSON([]byte(value))
-		if err == nil {
-			return value
-		}
-		text := "dropped the signal " + wait.Label + " " + value + ": " + messageOf(err)
-		x.logLocked(journal.LogEvent, d.path, &journal.Entry{Label: text, At: x.now()})
-		x.emit(s, Event{Type: Printed, Text: text}, d)
-	}
-	return ""
-}
-
-// Sleep waits for a time. The timer survives restarts, and a long one holds nothing.
-func (c *Context) Sleep(d time.Duration) error {
-	x := c.x
-	f, err := c.nextWait("sleep", "sleep")
-	if err != nil {
-		return err
-	}
-	e := x.entry(f)
-	if e == nil {
-		timer := noted(c.s, "sleep", "sleep")
-		timer.State, timer.Start = journal.Sleeping, x.now()
-		timer.At, e = timer.Start+d.Microseconds(), &timer
-		x.settle(journal.EffectEvent, f, e)
-	}
-	if e.State == journal.Done {
-		return nil
-	}
-	if err := x.wait(c.s, e.At, 100*time.Millisecond); err != nil {
-		return err
-	}
-	done := *e
-	done.State = journal.Done
-	x.settle(journal.EffectEvent, f, &done)
-	return nil
-}
-
-// shortWait is the longest wait through which a branch keeps its place in a fan-out.
-const shortWait = time.Minute
-
-// wait returns once the time at has come. It parks unless that is within inPlace,
-// where parking and replaying would cost more than the goroutine does.
-func (x *execution) wait(s *scope, at int64, inPlace time.Duration) error {
-	left := time.Duration(at-x.now()) * time.Microsecond
-	if left <= 0 {
-		return nil
-	}
-	if s.ctx.Err() != nil {
-		return context.Cause(s.ctx)
-	}
-	if left <= inPlace && x.probe == nil {
-		due := make(chan struct{})
-		defer x.eng.clock.At(time.UnixMicro(at), func() { close(due) })()
-		select {
-		case <-due:
-			return nil
-		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
-		case <-x.stopping.Done():
-		}
-	}
-	return &parked{wake: at, sleep: at, busy: left <= shortWait}
 }

@@ -7,27 +7,37 @@ import (
 	"github.com/agrun/agrun/interp/internal/journal"
 )
 
-// A Withdrawer is a Handler whose request starts work elsewhere, which must be called
-// off if the handler is cancelled, times out or fails before it has seen that work end.
+// A Withdrawer calls off work that a handler's request started elsewhere, if the handler
+// is cancelled, times out or fails before it has seen that work end.
 type Withdrawer interface {
-	Handler
 	// Withdraw runs as an undo does, even if the handler was parked. key is the
 	// idempotency key of the request, and token is the latest of its Pledge.
 	Withdraw(c *Context, key string, token starlark.Value) error
 }
 
-// A Pledge has the engine call Withdraw on a component's Impl, unless the request
-// certainly did not arrive, or its handler calls [Context.Discharge].
+// A Pledge has the engine call Withdraw, unless the request certainly did not
+// arrive, or its handler calls [Context.Discharge].
 type Pledge struct {
-	Component *dsl.Component
-	Token     starlark.Value
+	// Kind and Name are those of a declaration that is a Withdrawer. With no Kind, Name is
+	// that of a component whose Impl is one.
+	Kind, Name string
+	Token      starlark.Value
 }
 
 // kindPledge marks the undo that a pledge is kept as.
 const kindPledge = "pledge"
 
-func (c *Context) pledgeLocked() *frame {
-	return c.x.top.kid(slotUndo).find(c.x.rel(c.f.path)).kid(slotPledge).kid(slotUndo)
+// pledgeOverLocked gives the pledge of the handler at f, or the one that is being withdrawn there.
+func (x *execution) pledgeOverLocked(f *frame) *frame {
+	if u := x.top.kid(slotUndo).find(x.rel(f.path)).kid(slotPledge).kid(slotUndo); u != nil {
+		return u
+	}
+	for ; f.parent != nil; f = f.parent {
+		if f.name == slotUndo && f.parent.name == slotPledge {
+			return f
+		}
+	}
+	return nil
 }
 
 // pledge registers p for the request at f, in time for the commit of its intent. It
@@ -41,11 +51,11 @@ func (c *Context) pledge(f *frame, p *Pledge) (fresh bool, _ error) {
 	key := x.key(f)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if c.pledgeLocked() != nil {
+	if x.pledgeOverLocked(c.f) != nil {
 		return false, nil
 	}
 	e := journal.Entry{
-		State: journal.Begun, Kind: kindPledge, Step: s.step, Label: p.Component.Name, Value: token, Paths: []string{key},
+		State: journal.Begun, Kind: kindPledge, Step: s.step, Label: p.Name, Value: token, Paths: []string{key, p.Kind},
 		ID: s.run.id, Depth: s.run.depth, Epoch: x.epochLocked(f),
 	}
 	if s.run.input != x.spec.Input {
@@ -55,12 +65,15 @@ func (c *Context) pledge(f *frame, p *Pledge) (fresh bool, _ error) {
 	return true, nil
 }
 
-// Repledge replaces the token of the handler's pledge, if it has one.
-func (c *Context) Repledge(token starlark.Value) error {
-	packed, err := c.x.pack(token)
+// Pledge gives the handler a pledge, or replaces the token of the one that it has.
+func (c *Context) Pledge(p *Pledge) error {
+	if fresh, err := c.pledge(c.f, p); fresh || err != nil || c.s.undoing {
+		return err
+	}
+	packed, err := c.x.pack(p.Token)
 	c.x.mu.Lock()
 	defer c.x.mu.Unlock()
-	if u := c.pledgeLocked(); u != nil && err == nil && u.entry.Value != packed {
+	if u := c.x.pledgeOverLocked(c.f); err == nil && u.entry.Value != packed {
 		e := *u.entry
 		e.Value = packed
 		c.x.setLocked(u, &e)
@@ -72,15 +85,20 @@ func (c *Context) Repledge(token starlark.Value) error {
 func (c *Context) Discharge() {
 	c.x.mu.Lock()
 	defer c.x.mu.Unlock()
-	if u := c.pledgeLocked(); u != nil {
+	c.dischargeLocked()
+}
+
+func (c *Context) dischargeLocked() {
+	if u := c.x.pledgeOverLocked(c.f); u != nil && !c.s.undoing {
+		c.x.freeKeptLocked(u, false)
 		c.x.dropUndoLocked(u)
 	}
 }
 
 func (x *execution) withdraw(s *scope, f *frame, e *journal.Entry) (string, error) {
 	return x.enter(s, f, func(c *Context) (starlark.Value, error) {
-		var w Withdrawer
-		if component := x.prog.Component(e.Label); component != nil {
+		w, _ := x.prog.Declared(e.Paths[1], e.Label).(Withdrawer)
+		if component := x.prog.Component(e.Label); component != nil && e.Paths[1] == "" {
 			w, _ = component.Impl.(Withdrawer)
 		}
 		if w == nil {

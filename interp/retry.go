@@ -2,13 +2,9 @@ package interp
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/agrun/agrun/interp/internal/journal"
 	"github.com/agrun/agrun/stores"
@@ -45,6 +41,10 @@ func (e *Engine) Retry(ctx context.Context, id string, o RetryOptions) error {
 		return refuse(ErrConflict, "run %s is %s, not failed; it can only be moved to new code, with --latest alone", id, row.Status)
 	case parked && row.Program == e.Program().Hash():
 		return nil // it is on that code already
+	case parked:
+		if mended, err := e.mendUndos(ctx, row); mended || err != nil {
+			return err
+		}
 	}
 	mail := &journal.Mail{Type: journal.RetryMail}
 	if o.From != "" {
@@ -68,85 +68,6 @@ func (e *Engine) Retry(ctx context.Context, id string, o RetryOptions) error {
 	}
 	e.nudge(row.Root)
 	return err
-}
-
-// pathsFrom lists the addresses of a step and of all that followed it in its
-// branch. Of several visits it takes the one nearest to the failure, else the last.
-func (e *Engine) pathsFrom(ctx context.Context, row *stores.Run, step string) ([]string, error) {
-	events, err := e.history(ctx, row.ID)
-	if err != nil {
-		return nil, err
-	}
-	sum, err := summaryOf(row)
-	if err != nil {
-		return nil, err
-	}
-	var failedAt, from string
-	if sum.Fault != nil {
-		failedAt = sum.Fault.Path
-	}
-	var names []string
-	seen := map[string]bool{}
-	for _, ev := range events {
-		if ev.Type != journal.StepEvent || ev.Entry.Label == "" || seen[ev.Path] || strings.HasPrefix(ev.Path, "/"+slotUndo) {
-			continue
-		}
-		seen[ev.Path], names = true, append(names, ev.Entry.Label)
-		named := ev.Entry.Label == step || ev.Entry.Step == step && strings.HasSuffix(step, "/"+ev.Entry.Label)
-		if named && branchesApart(ev.Path, failedAt) == "" || named && (from == "" || branchesApart(from, failedAt) != "") {
-			from = ev.Path
-		}
-	}
-	if from == "" {
-		slices.Sort(names)
-		return nil, refuse(ErrInvalid, "run %s has no step named %s; it has %s", row.ID, step, strings.Join(slices.Compact(names), ", "))
-	}
-	return append([]string{from}, followers(events, from)...), nil
-}
-
-// followers lists the work that came after the step at from, in its branch. Each
-// retry goes through the flow again, and what any of them did first is left out.
-func followers(events []journal.Event, from string) (paths []string) {
-	earlier, later := map[string]bool{}, map[string]bool{}
-	reached := "" // how much of from this time through has come to
-	for _, ev := range events {
-		if ev.Type == journal.RetryEvent {
-			reached = ""
-		}
-		if ev.Type != journal.EffectEvent && ev.Type != journal.MarkEvent && ev.Type != journal.StepEvent || under(ev.Path, "/"+slotUndo) {
-			continue
-		}
-		shared, path := ev.Path, "" // path is where the event parts from from
-		for !under(from, shared) {
-			shared, path = parentPath(shared), shared
-		}
-		if len(shared) > len(reached) {
-			reached = shared
-		}
-		switch name := baseName(path); {
-		case path == "" || shared == from || name == slotEpoch || branchesApart(path, from) != "":
-		case len(shared) == len(reached):
-			earlier[path] = name != slotCaught && name != slotHandler // those skip the flow that they belong to
-		case !later[path]:
-			later[path], paths = true, append(paths, path)
-		}
-	}
-	return slices.DeleteFunc(paths, func(path string) bool { return earlier[path] })
-}
-
-// branchesApart gives the branch of a fan-out that holds a but not b, if the two
-// addresses part there.
-func branchesApart(a, b string) string {
-	as, bs := strings.Split(a, "/"), strings.Split(b, "/")
-	for i := range min(len(as), len(bs)) {
-		if as[i] != bs[i] {
-			if strings.HasPrefix(as[i], branchPrefix) && strings.HasPrefix(bs[i], branchPrefix) {
-				return as[i]
-			}
-			break
-		}
-	}
-	return ""
 }
 
 // restart acts on retry mail. A placed child tries new code out for itself.
@@ -296,88 +217,4 @@ func (f *frame) forget(redo []string) {
 	e := *f.entry
 	e.State, e.Paths = journal.Reopen, slices.Concat(e.Paths, redo)
 	f.entry = &e
-}
-
-// A probe watches a replay that makes no effects and stores nothing.
-type probe struct {
-	mu      sync.Mutex
-	refusal error
-}
-
-func (p *probe) mismatch(e *journal.Entry) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.refusal == nil {
-		p.refusal = fmt.Errorf("the step %s has already done %q, and would no longer do the same; to do it again, add --from %s",
-			e.Step, e.Label, baseName(e.Step))
-	}
-	return &halted{p.refusal}
-}
-
-// dropped checks that the replay came to every write below f.
-func (p *probe) dropped(f *frame) {
-	f.walk(func(d *frame) bool {
-		if e := d.entry; e != nil && !d.visited && mattersTo(e) {
-			_ = p.mismatch(e) // kept in p
-		}
-		return d.slot(slotCaught) == nil
-	})
-}
-
-func mattersTo(e *journal.Entry) bool {
-	return e.Write && e.State != journal.Failed && e.State != journal.Again || e.Kind == "child" || e.State == journal.Open
-}
-
-// windingUp reports whether work has been stopped and is not yet wound up. A replay
-// could not come to that work again, as all before it in its branch is stopped too.
-func (x *execution) windingUp() bool {
-	found := x.sum.Cancel
-	x.top.walk(func(f *frame) bool {
-		if e := f.entry; e != nil {
-			stopped := f.name == slotVerdict || isDeadline(f) && e.At <= x.now()
-			found = found || e.State == journal.Failing || stopped && unfinished(f.parent, new(journal.Fault))
-		}
-		return !found
-	})
-	return found
-}
-
-func isDeadline(f *frame) bool { return strings.HasPrefix(f.name, slotDeadline+codeDeadline) }
-
-// tryOut replays a run on the program that mail names, and reports finished work
-// that the program would not do the same way.
-func (e *Engine) tryOut(row stores.Run, m *journal.Mail) error {
-	x := e.newExecution(row)
-	defer x.halt(nil)
-	defer x.stop()
-	x.probe = new(probe)
-	if err := x.load(); err != nil {
-		return err
-	}
-	if m.Spec == nil && !row.Status.Ended() && x.windingUp() {
-		return errors.New("it is in the middle of stopping or undoing steps; settle that first")
-	}
-	check := x.probe
-	x.probe = new(probe) // the old frontier is dropped unvisited
-	if err := x.rebuild(m); err != nil {
-		return err
-	}
-	x.ctx, x.probe, x.row.Program, x.row.Crashes = x.live, check, m.Program, 0
-	if _, _, err := x.pass(); isHalted(err) {
-		return err
-	}
-	// Past a step that is to be redone the replay cannot go, so there it is enough
-	// that each step which wrote is still there.
-	redoing := false
-	x.top.walk(func(f *frame) bool {
-		redoing = redoing || f.slot(slotEpoch) != nil
-		return true
-	})
-	x.top.walk(func(f *frame) bool {
-		if en := f.entry; en != nil && !f.visited && mattersTo(en) && (!redoing || x.prog.Node(en.Step) == nil) {
-			_ = check.mismatch(en) // kept in check
-		}
-		return f.slot(slotCaught) == nil || f == x.top
-	})
-	return check.refusal
 }

@@ -55,11 +55,18 @@ func (s *shares) read(limits []limit) (held []dsl.Money, freed <-chan struct{}) 
 func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (giveBack func(), _ error) {
 	x := c.x
 	limits, err := x.limits(c.s)
-	if err != nil || len(limits) == 0 {
-		if err == nil {
-			err = c.announce(a.f, e, effect)
-		}
-		return func() {}, err
+	if err != nil {
+		return nil, err
+	}
+	sized := *effect
+	x.mu.Lock()
+	if u := x.pledgeOverLocked(c.f); u != nil && u.entry.Charge != nil { // an earlier attempt may have arrived
+		a.share, a.bound, sized.Cost = dsl.Money(u.entry.Charge.Amount), true, 0
+	}
+	x.mu.Unlock()
+	if a.bound || len(limits) == 0 {
+		sized.Share = false
+		return func() {}, c.announce(a.f, e, &sized)
 	}
 	// The wait has an end, since those who hold the rest may be waiting for this very work.
 	patience, stop := context.WithTimeout(c.s.ctx, shortWait)
@@ -68,12 +75,13 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 	defer x.sharing.Unlock()
 	for {
 		held, freed := x.eng.shares.read(limits)
-		amount, wanted, err := c.share(a.f, limits, held)
+		amount, wanted, kept, err := c.share(a.f, limits, held)
 		if err != nil {
 			return nil, err
 		}
 		// What others hold is seldom spent, so wait for it rather than go with far too little.
-		if (amount < wanted/2 || amount < effect.Cost) && slices.Max(held) > 0 && patience.Err() == nil && x.stopping.Err() == nil {
+		short := amount < wanted/2 || amount < effect.Cost
+		if short && slices.Max(held) > 0 && patience.Err() == nil && x.stopping.Err() == nil {
 			select {
 			case <-freed:
 			case <-patience.Done():
@@ -81,7 +89,9 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 			}
 			continue
 		}
-		sized := *effect
+		if amount < wanted/2 && kept > 0 {
+			return nil, x.awaitKept(c.s, a.f, kept)
+		}
 		sized.Cost = max(amount, effect.Cost)
 		x.eng.shares.add(limits, sized.Cost)
 		free := func() { x.eng.shares.add(limits, -sized.Cost) }
@@ -99,29 +109,29 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 	}
 }
 
-// share gives what a request at f can have now, and what would be its due.
-func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wanted dsl.Money, _ error) {
+// share gives what a request at f can have now, what would be its due, and the most that pledges keep of one budget.
+func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wanted, mostKept dsl.Money, _ error) {
 	x := c.x
 	if err := x.sync(); err != nil { // what was reserved and not spent is given back first
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	for i, l := range limits {
-		used, err := x.used(l)
+		used, kept, err := x.standing(l)
 		if err != nil {
-			return 0, 0, err
+			return 0, 0, 0, err
 		}
 		left := max(l.amount-used, 0)
-		due := min(left+held[i], l.amount)
+		due := min(left+held[i]+kept, l.amount)
 		if l.counter.Space != stores.RunSpace(x.row.Root).Name { // other runs need some too
-			due = max(min(due, dsl.Dollar), due/8)
+			due = max(min(due, dsl.Dollar), (due-kept)/8)
 		}
 		due /= dsl.Money(x.width(f, l.owner))
 		if i == 0 {
 			amount, wanted = left, due
 		}
-		amount, wanted = min(amount, left, due), min(wanted, due)
+		amount, wanted, mostKept = min(amount, left, due), min(wanted, due), max(mostKept, kept)
 	}
-	return amount, wanted, context.Cause(x.live)
+	return amount, wanted, mostKept, context.Cause(x.live)
 }
 
 // width is how many branches may be at work beside f, and with it, under the address owner.

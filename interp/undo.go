@@ -132,7 +132,7 @@ func (x *execution) windUp(s *scope, cause *journal.Fault, frames ...*frame) err
 	undos := x.undosLocked(frames...)
 	x.mu.Unlock()
 	for _, u := range slices.Backward(undos) {
-		if err := x.undo(s, u); err != nil {
+		if err := x.undo(s, u, cause); err != nil {
 			return err
 		}
 	}
@@ -196,7 +196,7 @@ var undoDecision = dsl.NewRecordType("UndoDecision",
 	dsl.Field{Name: "action", Type: dsl.Enum("retry", "skip"), Doc: "Run the undo again, or go on without it"})
 
 // undo runs one undo to its end. Nothing cancels it, and no budget binds it.
-func (x *execution) undo(outer *scope, u *frame) error {
+func (x *execution) undo(outer *scope, u *frame, cause *journal.Fault) error {
 	for {
 		e, path := x.entry(u), x.undoneStep(u)
 		run := &runScope{id: e.ID, depth: e.Depth, input: e.Input, frame: u, name: outer.run.name, permit: outer.run.permit}
@@ -214,7 +214,7 @@ func (x *execution) undo(outer *scope, u *frame) error {
 			}
 		}
 		if fault != nil {
-			if again, err := x.undoFailed(s, u, fault); again {
+			if again, err := x.undoFailed(s, u, fault, cause); again {
 				continue
 			} else if err != nil {
 				return err
@@ -224,6 +224,7 @@ func (x *execution) undo(outer *scope, u *frame) error {
 		if fault == nil && e.Kind != kindPledge { // work that was called off may have been done, so a retry keeps its key
 			x.logLocked(journal.UndoneEvent, path, &journal.Entry{Step: e.Step, At: x.now()})
 		}
+		x.freeKeptLocked(u, true)
 		x.dropUndoLocked(u)
 		x.next.progress = true
 		x.mu.Unlock()
@@ -255,15 +256,16 @@ func (x *execution) callUndo(s *scope, f *frame, e *journal.Entry) (string, erro
 }
 
 // undoFailed asks an operator what to do, and reports whether to try again.
-func (x *execution) undoFailed(s *scope, u *frame, fault *journal.Fault) (again bool, err error) {
+func (x *execution) undoFailed(s *scope, u *frame, fault, cause *journal.Fault) (again bool, err error) {
 	e := *x.entry(u)
 	if e.Fault == nil {
 		e.Fault, e.At = fault, e.At+1
 		x.set(u, &e)
 	}
 	own, _ := x.child(u, slotHold+strconv.FormatInt(e.At, 10))
-	payload := dict("step", e.Step, "error", dict("code", fault.Code, "message", fault.Message))
-	answer, err := x.askOperator(s, own, "undo-failed", payload, undoDecision)
+	payload := dict("step", e.Step, "error", dict("code", fault.Code, "message", fault.Message),
+		"cause", dict("code", cause.Code, "message", cause.Message))
+	answer, err := x.askOperator(s, own, undoFailedPause, payload, undoDecision)
 	if err != nil || answer.Get("action") == starlark.String("skip") {
 		return false, err
 	}

@@ -94,11 +94,11 @@ var (
 		dsl.Field{Name: "ok", Type: dsl.Bool},
 		dsl.Field{Name: "value", Type: dsl.Any},
 		dsl.Field{Name: "error", Type: dsl.Any},
-	)
+	).WithTruth("ok")
 	approvalType = dsl.NewRecordType("Approval",
 		dsl.Field{Name: "approved", Type: dsl.Bool},
 		dsl.Field{Name: "reason", Type: dsl.Optional(dsl.Str), Default: starlark.None},
-	)
+	).WithTruth("approved")
 )
 
 // errorValue is a fault as a script sees it.

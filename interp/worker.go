@@ -72,7 +72,7 @@ func (e *Engine) keepPruning(ctx context.Context) {
 			e.log.Error("cannot prune", "error", err)
 		}
 		select {
-		case <-time.After(pruneEvery):
+		case <-time.After(min(pruneEvery, max(e.Program().App.Retention, time.Second))):
 		case <-ctx.Done():
 			return
 		}

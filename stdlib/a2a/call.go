@@ -41,7 +41,9 @@ type handle struct {
 	Charged dsl.Money `json:"charged,omitempty"`
 }
 
-func (h handle) token() starlark.Value { return starlark.String(marshal(h)) }
+func (x *call) pledge(h handle) *interp.Pledge {
+	return &interp.Pledge{Name: x.component.Name, Token: starlark.String(marshal(h))}
+}
 
 // A reply is what the journal keeps of a result.
 type reply struct {
@@ -95,7 +97,9 @@ func (x *call) do(effect interp.Effect, ask func(client, *interp.Attempt) (*repl
 		if err != nil {
 			return nil, err
 		}
-		x.heard = true
+		if x.heard = true; effect.Kind == "a2a.cancel" || ended(r.Status) {
+			a.Ended()
+		}
 		v, err := dsl.Any.FromJSON(marshal(r))
 		if err != nil {
 			return nil, p.unreadable(err)
@@ -125,7 +129,7 @@ func (v variant) Run(c *interp.Context, input starlark.Value) (starlark.Value, e
 	}
 	for waited := time.Duration(0); err == nil; {
 		if !ended(r.Status) {
-			err = c.Repledge(r.token())
+			err = c.Pledge(x.pledge(r.handle))
 		}
 		switch {
 		case err != nil:
@@ -137,6 +141,9 @@ func (v variant) Run(c *interp.Context, input starlark.Value) (starlark.Value, e
 		case r.Pause != nil:
 			r, err = x.relay(r)
 		default: // it waits for its own operator or timer
+			if waited == 0 && r.Status == paused {
+				c.Emit(interp.Progress, fmt.Sprintf("%s waits for its operator, as its run %s", x.label(), r.ID))
+			}
 			pause := min(max(waited/8, 200*time.Millisecond), 5*time.Minute)
 			if waited, err = waited+pause, c.Sleep(pause); err == nil {
 				r, err = x.poll(r)
@@ -171,7 +178,7 @@ func (x *call) begin(v variant, input starlark.Value) (*reply, error) {
 	if x.mesh.Detached = v.detached; v.detached {
 		effect.Kind = "a2a.send"
 	} else {
-		effect.Pledge = &interp.Pledge{Component: x.component, Token: handle{Thread: v.thread}.token()}
+		effect.Pledge = x.pledge(handle{Thread: v.thread})
 	}
 	return x.do(effect, func(c client, a *interp.Attempt) (*reply, error) {
 		var hidden error

@@ -139,7 +139,7 @@ func (c standardClient) rpc(body []byte, header map[string]string, t *taskView) 
 			return true, &interp.Failure{Err: dsl.Errorf("limit.size", "%s: its artifacts are larger than one value may be", c.label()), MayHaveArrived: true}
 		}
 		if known == "" && t.id != "" {
-			if err := c.c.Repledge(handle{ID: t.id, Thread: t.thread, Charged: c.mesh.Charged}.token()); err != nil {
+			if err := c.c.Pledge(c.pledge(handle{ID: t.id, Thread: t.thread, Charged: c.mesh.Charged})); err != nil {
 				return true, err
 			}
 		}

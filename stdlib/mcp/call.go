@@ -40,6 +40,8 @@ func (x *exchange) call(ctx context.Context) (*result, error) {
 		r, err = x.getRun(ctx, arguments)
 	case p.Name == answerPause:
 		r, err = x.answerPause(ctx, arguments)
+	case p.Name == cancelRun:
+		r, err = x.cancelRun(ctx, arguments)
 	case t == nil || x.who[t.group] == nil:
 		return nil, rpcErrorf(mcp.INVALID_PARAMS, "Unknown tool: %.128s", p.Name)
 	case t.Component == nil:

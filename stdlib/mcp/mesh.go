@@ -127,10 +127,9 @@ func introduce(e *interp.Engine, s *Server, to *link.Address) {
 }
 
 // join makes a dialogue with a service of the mesh a call of it.
-func (d *dialogue) join(first *interp.Effect) {
+func (d *dialogue) join() {
 	if d.Target != "" {
 		d.mesh = &mesh.Call{Engine: d.c.Engine(), Application: d.Target, Ledger: toolKind + ":" + d.Target, Price: d.tool.price}
-		d.mesh.Meter(first, true)
 	}
 }
 

@@ -116,13 +116,26 @@ func (t *RemoteTool) call(v *visit, input starlark.Value) (starlark.Value, error
 	if t.price > 0 {
 		first.Ledger, first.Cost = "tool:"+t.component.Name, t.price
 	}
-	d.join(&first)
+	if d.join(); d.mesh != nil {
+		d.mesh.Meter(&first, true)
+	}
+	if first.Share {
+		first.Pledge = d.pledge("")
+	}
 	reply, err := d.exchange(first, func(ctx context.Context, a *interp.Attempt, to *link.Address) (*link.Reply, error) {
 		return d.send(ctx, a, to, nil)
 	})
 	for round := 0; err == nil; round++ {
 		result := reply.Get("result")
-		switch run := result.Get("_meta").Get(gjson.Escape(runKey)); {
+		run := result.Get("_meta").Get(gjson.Escape(runKey))
+		if unended(result) {
+			if err := d.c.Pledge(d.pledge(run.Get("id").Str)); err != nil {
+				return nil, err
+			}
+		} else if !asks(reply) {
+			d.c.Discharge()
+		}
+		switch {
 		case reply.Get("adopted").Bool():
 			return t.component.Output.FromJSON([]byte(reply.Get("value").Raw))
 		case run.Get("pauses.0").Exists():
@@ -131,7 +144,7 @@ func (t *RemoteTool) call(v *visit, input starlark.Value) (starlark.Value, error
 			reply, err = d.awaitPeer(run.Get("id").Str, round)
 		case result.Get("isError").Bool():
 			reply, err = d.fail(result, run.Get("id").Str)
-		case !reply.Get("question").Exists() && !needsInput([]byte(result.Raw)):
+		case !asks(reply):
 			return outputOf(d.label, t.component.Output, result)
 		case round >= maxRounds:
 			return nil, dsl.Errorf("limit.turns", "%s asked %d times without giving a result", d.label, round)
@@ -235,7 +248,11 @@ func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *in
 			return nil, &link.Error{Message: "its reply has no result", Sent: true}
 		}
 		charged := d.settle(a, result)
-		if d.heard = true; result.Get("isError").Bool() && !unended(result) && !d.chargedForRun(result, charged) {
+		over := !unended(result) && !needsInput(reply.Result)
+		if d.heard = true; over {
+			a.Ended()
+		}
+		if result.Get("isError").Bool() && over && !d.chargedForRun(result, charged) {
 			return nil, d.errorOf(result)
 		}
 		if charged > 0 {
@@ -251,6 +268,11 @@ func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *in
 
 func (d *dialogue) errorOf(result gjson.Result) *dsl.Error {
 	return cmp.Or(meshError(d.c.Engine(), d.label, result), toolError(d.c.Engine(), d.label, result))
+}
+
+// asks reports whether a reply is a question of the server's, in either form.
+func asks(reply gjson.Result) bool {
+	return reply.Get("question").Exists() || needsInput([]byte(reply.Get("result").Raw))
 }
 
 func needsInput(result []byte) bool {

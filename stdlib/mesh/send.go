@@ -23,10 +23,11 @@ type Call struct {
 	// Charged is what the ledger holds for it already. Its owner keeps this up to date
 	// from the results of Settle, which it journals.
 	Charged dsl.Money
-	// Detached says that the run which it starts does not share the caller's deadline.
+	// Detached says that the run which it starts is not waited for, and does not share the caller's deadline.
 	Detached bool
 
-	bodyHash, key string // of the last request
+	bodyHash, key string    // of the last request
+	granted       dsl.Money // the cap of a detached run
 }
 
 // Meter makes an effect one of the call's requests. The one that starts the peer's run
@@ -61,6 +62,10 @@ func (c *Call) Seal(a *interp.Attempt, name string, body []byte) (string, error)
 	}
 	e.CallChain = append(e.CallChain, Hop{app.Name, info.Start, info.RootID})
 	if share, bound := a.Share(); bound {
+		if c.Detached { // nobody will hear what it spends, so it gets no more than it is charged
+			share = cmp.Or(c.Price, share/8)
+			c.granted = share
+		}
 		e.Budget = &budget{amount(share), currency}
 	}
 	if !info.Deadline.IsZero() && !c.Detached {
@@ -107,6 +112,9 @@ func (c *Call) Settle(a *interp.Attempt, token, executionID string, output []byt
 		estimated = true
 	default:
 		total = max(total, dsl.Money(*r.Spend.Total))
+	}
+	if output == nil && c.granted > total {
+		total, estimated = c.granted, true
 	}
 	if total > c.Charged || r != nil && (estimated || c.Charged == 0 && output != nil) {
 		a.ChargeAs("", total-c.Charged, estimated)

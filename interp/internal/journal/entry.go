@@ -44,7 +44,7 @@ type Entry struct {
 
 	Write  bool    `cbor:"13,keyasint,omitempty"`
 	Unsafe bool    `cbor:"14,keyasint,omitempty"` // a write that must not be sent twice
-	Charge *Charge `cbor:"15,keyasint,omitempty"` // reserved by an Intent
+	Charge *Charge `cbor:"15,keyasint,omitempty"` // reserved by an Intent, or kept by a pledge
 
 	Paths []string `cbor:"16,keyasint,omitempty"`
 	Undos []Event  `cbor:"17,keyasint,omitempty"`
@@ -65,6 +65,7 @@ type Charge struct {
 	Counters  []Counter `cbor:"5,keyasint,omitempty"` // where Amount is reserved
 	IfLost    int64     `cbor:"6,keyasint,omitempty"` // the estimate for an attempt that is lost
 	Metered   bool      `cbor:"7,keyasint,omitempty"` // only what is told, or IfLost, makes a row
+	Share     bool      `cbor:"8,keyasint,omitempty"` // the other side may spend Amount after the reply too
 }
 
 // A Counter names a budget's cell.

@@ -87,6 +87,7 @@ const (
 	IdleMail   MailType = 5 // the child at Path waits
 	WakeMail   MailType = 6 // the work at Path should look again
 	RetryMail  MailType = 7 // start again, redoing Entry.Paths, on Program
+	MendMail   MailType = 8 // an AnswerMail that also moves the run to Program
 )
 
 // Mail is a message to a run.
