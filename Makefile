@@ -1,9 +1,13 @@
 GO ?= go
 
-.PHONY: build test lint crash bench page page-check
+.PHONY: build dist test lint crash fuzz bench page page-check
 
 build:
-	CGO_ENABLED=0 $(GO) build -o bin/agrun ./cmd/agrun
+	CGO_ENABLED=0 $(GO) build -buildvcs=true -o bin/agrun ./cmd/agrun
+
+# Archives for Linux, macOS and Windows. For example: make dist TARGETS=linux/arm64
+dist:
+	bash .ci/dist $(TARGETS)
 
 # The race detector needs a C compiler. agrun itself does not.
 RACE := $(if $(shell command -v $$($(GO) env CC)),-race)
@@ -18,6 +22,13 @@ lint:
 # The whole crash matrix. `make test` runs a seeded share of it.
 crash:
 	$(GO) test ./cmd/agrun -run CrashMatrix -timeout 60m -v -kills 1000
+
+# Each fuzz target in turn. `make test` runs only their seeds.
+FUZZTIME ?= 30s
+fuzz:
+	git grep '^func Fuzz' -- '*_test.go' | sed 's|/[^/]*:func | |; s|(.*||' | while read -r package target; do \
+		echo "$$package $$target"; $(GO) test ./$$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 # For example: make bench BENCH='-large engine command'
 bench:
