@@ -179,6 +179,7 @@ func (o *fanOut) enter(i int) {
 	s.memory = f
 	o.index[f], o.running[i] = i, false
 	go func() {
+		growStack(0)
 		end := branchEnd{i: i, f: f}
 		body := func() (string, error) { return o.branch(&s, f, i) }
 		if o.collect {

@@ -160,6 +160,7 @@ func (e *Engine) launch(x *execution) {
 	e.mu.Unlock()
 	go func() {
 		defer e.wg.Done()
+		growStack(0)
 		left, err := x.run()
 		if err != nil && !e.isClosing() {
 			if !errors.Is(err, stores.ErrFenced) {
@@ -182,6 +183,15 @@ func (e *Engine) launch(x *execution) {
 		}
 		e.nudgeLocked(root)
 	}()
+}
+
+// growStack gives a new goroutine at once the stack that a step and its commit will need.
+// Doubling it on the way down costs a twentieth of a short run, since each copy adjusts every frame.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [20 << 10]byte
+	return room[i]
 }
 
 // giveBack frees the lease of a run that this worker could not go on with, and has

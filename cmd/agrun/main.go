@@ -22,7 +22,7 @@ import (
 	"github.com/agrun/agrun/dsl"
 )
 
-func main() { os.Exit(execute(os.Args[1:])) }
+func main() { os.Exit(withHeapFloor(func() int { return execute(os.Args[1:]) })) }
 
 // A cli is one invocation: its streams, and the flags that all commands have.
 type cli struct {
