@@ -78,3 +78,33 @@ func FuzzScan(f *testing.F) {
 		}
 	})
 }
+
+// Whatever overwrites part of a log or cuts it short, opening gives every frame that
+// was acknowledged, or refuses.
+func FuzzDamage(f *testing.F) {
+	f.Add([]byte("first"), []byte("last"), uint16(0), []byte(nil), false)
+	f.Add([]byte("first"), []byte("last"), uint16(2*headerSize+6), []byte("x"), false)
+	f.Add([]byte("first"), []byte("01234567"), uint16(headerSize+5), []byte(nil), true)
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, first, last []byte, offset uint16, scribble []byte, cut bool) {
+		if len(first) == 0 || len(last) == 0 {
+			return
+		}
+		file := appendFrame(nil, testID(), 1, first, 0)
+		file = appendFrame(file, testID(), 2, last, int64(len(file)))
+		at, whole := int(offset)%len(file), bytes.Clone(file)
+		if copy(file[at:], scribble); cut {
+			file = file[:at]
+		}
+		if err := errors.Join(os.WriteFile(Paths(dir)[0], file, 0o600), os.WriteFile(newWitness(dir).path, appendTestimony(nil, testID(), 2), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		l, frames, err := Open(dir, testID(), 0, disk.Hooks{})
+		if err == nil {
+			err = l.Close()
+		}
+		if (err == nil) != bytes.Equal(file, whole) || err == nil && (!bytes.Equal(frames[0].Payload, first) || !bytes.Equal(frames[1].Payload, last)) {
+			t.Fatalf("got %v, %v", frames, err)
+		}
+	})
+}
