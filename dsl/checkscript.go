@@ -38,6 +38,7 @@ func (c scriptChecker) block(stmts []syntax.Stmt) {
 
 func (c scriptChecker) visit(n syntax.Node) bool {
 	c.learn(n)
+	c.habit(n)
 	switch n := n.(type) {
 	case *syntax.DefStmt:
 		c.function(c.source.functions[placeOf(n.Def)])

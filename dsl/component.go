@@ -173,6 +173,8 @@ func (c *Call) Components(name string) ([]*Component, error) {
 		comp, ok := AsComponent(v)
 		if fn, isFunc := v.(*starlark.Function); isFunc {
 			return nil, c.Errorf(name, "want a component, got %s\nmake one of it with tool(%s)", describe(v), fn.Name())
+		} else if text, isText := v.(starlark.String); isText && c.Program().Component(string(text)) != nil {
+			return nil, c.Errorf(name, "want a component, got only its name\nassign its declaration to a variable, as in mine = %s(%s, ...), and give that", c.Program().Component(string(text)).Kind, text)
 		} else if !ok {
 			return nil, c.Errorf(name, "want a component, such as a workflow, a tool or an agent, got %s", describe(v))
 		}

@@ -14,10 +14,11 @@ type typer struct {
 	program   *Program
 	source    *source
 	variables map[*syntax.Ident]*Type
+	answers   map[*syntax.Ident]bool // the variables that hold the result of a call
 }
 
 func (p *Program) newTyper(s *source) *typer {
-	return &typer{program: p, source: s, variables: map[*syntax.Ident]*Type{}}
+	return &typer{program: p, source: s, variables: map[*syntax.Ident]*Type{}, answers: map[*syntax.Ident]bool{}}
 }
 
 // definition returns the source of a function, if a script of the program defines it.
@@ -91,7 +92,10 @@ func (ty *typer) learn(n syntax.Node) {
 	switch n := n.(type) {
 	case *syntax.AssignStmt:
 		if n.Op == syntax.EQ {
-			define(n.LHS, func() *Type { return ty.typeOf(n.RHS) })
+			define(n.LHS, func() *Type {
+				_, ty.answers[n.LHS.(*syntax.Ident)] = n.RHS.(*syntax.CallExpr)
+				return ty.typeOf(n.RHS)
+			})
 		}
 	case *syntax.ForStmt:
 		define(n.Vars, func() *Type { return ty.elemOf(n.X) })
@@ -157,11 +161,33 @@ func (ty *typer) resultOf(call *syntax.CallExpr) *Type {
 		case b == nil:
 		case b.Returns != nil:
 			return b.Returns
+		case b.Name == "pause":
+			return ty.typeArgument(call, b, "decision", ty.program.predeclared.members["Approval"])
+		case b.Name == "wait_for":
+			return ty.typeArgument(call, b, "type", nil)
 		case b.Name == "replace" && len(call.Args) > 0:
 			if t := ty.typeOf(call.Args[0]); t.kind == RecordKind {
 				return t
 			}
 		}
+	}
+	return Any
+}
+
+// typeArgument gives the record type that a call passes as a parameter, or else as its default.
+func (ty *typer) typeArgument(call *syntax.CallExpr, b *Builtin, param string, given starlark.Value) *Type {
+	if _, _, complete := arguments(call); !complete {
+		return Any
+	}
+	for i, arg := range call.Args {
+		if name, value := keyword(arg); name == param {
+			given = ty.constant(value)
+		} else if name == "" && i < len(b.Params) && b.Params[i].Name == param {
+			given = ty.constant(arg)
+		}
+	}
+	if t, ok := given.(*Type); ok && t.kind == RecordKind {
+		return t
 	}
 	return Any
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agrun/agrun/dsl/internal/habits"
 	"github.com/agrun/agrun/dsl/internal/spell"
 	"go.starlark.net/starlark"
 )
@@ -72,6 +73,9 @@ func (ns *namespace) Attr(name string) (starlark.Value, error) {
 }
 
 func (ns *namespace) noMember(name string) string {
+	if advice := habits.ForMember(ns.name + "." + name); advice != "" {
+		return fmt.Sprintf("%s has no .%s\n%s", ns.name, name, advice)
+	}
 	if hint := spell.Hint(name, ns.AttrNames()); hint != "" {
 		return fmt.Sprintf("%s has no .%s%s", ns.name, name, hint)
 	}

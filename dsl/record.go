@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agrun/agrun/dsl/internal/habits"
 	"github.com/agrun/agrun/dsl/internal/spell"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -50,6 +51,14 @@ func (f *Field) complete() {
 // *Record, and returns t. It must be called before t is first used.
 func (t *Type) WithMethods(methods ...*Builtin) *Type {
 	t.methods = append(t.methods, methods...)
+	return t
+}
+
+// WithTruth makes the records of t as true as the named field, so that a script
+// which tests a refusal or a failure itself is not misled. It returns t, and must be
+// called before t is first used.
+func (t *Type) WithTruth(field string) *Type {
+	t.truth = field
 	return t
 }
 
@@ -108,6 +117,9 @@ func (t *Type) noField(name string, known []string) string {
 	hint := spell.Hint(name, known)
 	if hint == "" && len(known) > 0 {
 		hint = " (it has " + series(known, "and") + ")"
+	}
+	if slices.Contains([]string{"dict", "model_dump", "to_dict", "_asdict", "items"}, name) {
+		hint += "\n" + habits.RecordAdvice
 	}
 	return fmt.Sprintf("%s has no field %s%s", t.name, shorten(name), hint)
 }
@@ -197,8 +209,8 @@ func (r *Record) String() string {
 // Type returns the name of the record's type.
 func (r *Record) Type() string { return r.typ.name }
 
-// Truth implements [starlark.Value].
-func (r *Record) Truth() starlark.Bool { return true }
+// Truth is true, but for a type made [Type.WithTruth].
+func (r *Record) Truth() starlark.Bool { return r.typ.truth == "" || r.Get(r.typ.truth).Truth() }
 
 // Freeze implements [starlark.Value].
 func (r *Record) Freeze() {

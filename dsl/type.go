@@ -44,9 +44,10 @@ type Type struct {
 	values   []string
 	fields   []Field
 	methods  []*Builtin
-	depth    int  // of nesting, with a record counting as a leaf
-	sealed   bool // the lists and dicts inside its records are frozen too
-	tagged   bool // an Any that stands in for a type with one_of in it
+	truth    string // the field that says whether a record is true, if any
+	depth    int    // of nesting, with a record counting as a leaf
+	sealed   bool   // the lists and dicts inside its records are frozen too
+	tagged   bool   // an Any that stands in for a type with one_of in it
 
 	headerOnce sync.Once
 	header     string // how the codec names a record type

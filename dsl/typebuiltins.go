@@ -67,7 +67,7 @@ func typeBuiltins() []*Builtin {
 		}, {
 			Name: "replace", Fn: replaceFields,
 			Doc:     "A copy of a record with some fields changed.",
-			Example: `replace(refund, cents = 500)`,
+			Example: `replace(payment, cents = 500)`,
 			Params: []Param{
 				{Name: "value", Doc: "The record."},
 				{Name: "fields", Keywords: true, Doc: "The new values."},

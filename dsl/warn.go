@@ -33,7 +33,11 @@ type unsafeWrite struct {
 func (p *Program) warnings() Diagnostics {
 	w := warner{program: p, cases: map[caseKey]*Diagnostic{}, writes: map[any]*unsafeWrite{}}
 	w.unused()
+	for _, s := range p.sources {
+		w.formattedSecrets(s)
+	}
 	for _, c := range p.components {
+		w.untypedTools(c)
 		for _, flow := range c.flows() {
 			w.node(flow)
 		}
@@ -86,6 +90,63 @@ func (w *warner) unused() {
 			}
 		}
 	}
+}
+
+// untypedTools finds an agent's tools that read arguments which the model is never told of.
+func (w *warner) untypedTools(agent *Component) {
+	for _, c := range agent.Uses {
+		tool, ok := c.Impl.(*Tool)
+		if !ok || agent.Kind != "agent" || c.Input.kind != AnyKind {
+			continue
+		}
+		_, fn := w.program.definition(tool.Fn)
+		if fn == nil || len(fn.Params) == 0 {
+			continue
+		}
+		reads := false
+		for _, stmt := range fn.Body {
+			syntax.Walk(stmt, func(n syntax.Node) bool {
+				id, ok := n.(*syntax.Ident)
+				reads = reads || ok && variableOf(id) == fn.Params[0]
+				return !reads
+			})
+		}
+		if reads {
+			w.warn(c.Pos, "the model of %s is not told what %s takes, and the function gets a dict of whatever it guesses\ngive the tool input = str, or a record", agent.Name, c.Name)
+		}
+	}
+}
+
+// formattedSecrets finds secrets that are turned into text, which then holds only their names.
+func (w *warner) formattedSecrets(s *source) {
+	ty := w.program.newTyper(s)
+	inside := func(n syntax.Node) bool {
+		x, _ := n.(syntax.Expr)
+		call, isCall := x.(*syntax.CallExpr)
+		_, isSecret := ty.constant(x).(*Secret)
+		if isCall {
+			b := builtinOf(ty.constant(call.Fn))
+			isSecret = b != nil && b.Name == "secret"
+		}
+		if isSecret {
+			w.warn(syntax.Start(x), "this puts the secret's name in the text, and not its value\njoin it to text with +, or give a request json = {...} with the secret in it")
+		}
+		_, isDot := x.(*syntax.DotExpr)
+		return !isCall && !isDot
+	}
+	syntax.Walk(s.file, func(n syntax.Node) bool {
+		if op, ok := n.(*syntax.BinaryExpr); ok && op.Op == syntax.PERCENT {
+			syntax.Walk(op.Y, inside)
+		} else if call, ok := n.(*syntax.CallExpr); ok {
+			dot, _ := call.Fn.(*syntax.DotExpr)
+			if b := builtinOf(ty.constant(call.Fn)); dot != nil && dot.Name.Name == "format" || b != nil && (b.Name == "json.encode" || b.Name == "yaml.encode") {
+				for _, arg := range call.Args {
+					syntax.Walk(arg, inside)
+				}
+			}
+		}
+		return true
+	})
 }
 
 func (w *warner) node(n *Node) {

@@ -49,7 +49,12 @@ func (c *cli) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume ID",
 		Short: "Answer a pause and carry its run on; ID is a pause's, or a run's with at most one",
-		Args:  cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 {
+				return errors.New("an answer goes after --decision")
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		RunE: c.withApp(func(ctx context.Context, a *app, args []string) error {
 			id := args[0]
 			if decision == "" {
@@ -65,6 +70,11 @@ func (c *cli) resumeCommand() *cobra.Command {
 				return err
 			}
 			p, err := a.engine.Resume(ctx, id, answer)
+			if errors.Is(err, interp.ErrInvalid) {
+				if open, missing := a.engine.FindPause(ctx, id); missing == nil {
+					err = fmt.Errorf("%w\n    an answer looks like: --decision '%s'", err, decisions(open.Decision)[0])
+				}
+			}
 			if err != nil {
 				return err
 			}

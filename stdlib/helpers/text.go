@@ -22,7 +22,7 @@ func textBuiltins() []*dsl.Builtin {
 	}, {
 		Name: "truncate", Returns: dsl.Str, Fn: truncate,
 		Doc:     "At most so many characters of a text. Unlike a slice, which counts bytes, it never cuts one in two.",
-		Example: `truncate(page, 2000, ending = "…")`,
+		Example: `truncate(text, 2000, ending = "…")`,
 		Params: []dsl.Param{
 			param("text", dsl.Str, "Any text."), param("characters", dsl.Int, "The most that the result has."),
 			option("ending", dsl.Str, starlark.String(""), "Marks a cut, and counts towards the limit."),

@@ -23,7 +23,7 @@ func timeBuiltins() []*dsl.Builtin {
 	}
 	return []*dsl.Builtin{{
 		Name: "time.now", Kind: dsl.Read, Fn: now,
-		Doc:     "The time, the same again on replay. A time has .year, .month, .day, .hour, .minute, .second, .unix, .format(layout) and .in_location(zone); times and durations add, subtract and compare.",
+		Doc:     "The time, the same again on replay. A time has .year, .month, .day, .hour, .minute, .second, .unix and .in_location(zone), and format(t, pattern) writes it; times and durations add, subtract and compare.",
 		Example: `format(time.now() + 2 * time.day, "%Y-%m-%d")`,
 		Params:  []dsl.Param{location},
 	}, {

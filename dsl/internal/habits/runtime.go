@@ -5,6 +5,9 @@ import "strings"
 // FrozenAdvice is the way out for a run that tries to change a global.
 const FrozenAdvice = "pass the value from step to step, or keep it with kv.set"
 
+// RecordAdvice is the way out for a script that wants a record as a dict.
+const RecordAdvice = "a record can be sent as JSON as it is; for a dict of it, write json.decode(json.encode(value))"
+
 // ForName gives advice on a name that Python or JSON has and Starlark lacks, or "".
 func ForName(name string) string {
 	switch name {
@@ -28,6 +31,12 @@ func ForName(name string) string {
 		return "write a comprehension: [f(x) for x in items if keep(x)]"
 	case "pow":
 		return "write math.pow(x, y)"
+	case "divmod":
+		return "write a // b, a % b"
+	case "next", "iter":
+		return "Starlark has no iterators; make a list, and take items[0]"
+	case "logging", "logger":
+		return "print(...) writes to the run's log"
 	case "input":
 		return "the run's input is run.input; to ask a person, use pause(...)"
 	case "assert":
@@ -70,7 +79,13 @@ func Reword(message string) string {
 	case has("unknown binary op: "):
 		return strings.Replace(message, "unknown binary op:", "cannot compute", 1)
 	case has("unknown conversion %"), has("format spec features not supported"):
-		return message + "\nfor widths and decimals, write format(value, \",.2f\")"
+		return message + "\n" + formatAdvice
+	case has("unrecognized time.duration attribute"):
+		return message + "\nit has .hours, .minutes and .seconds, each the whole of it; for days, write duration // time.day"
+	case has("unexpected keyword argument"):
+		return message + "\nthe methods of strings, lists and dicts take their arguments by position"
+	case strings.HasPrefix(message, "dict: got ") && strings.HasSuffix(message, ", want iterable"):
+		return message + "\n" + RecordAdvice
 	case has("unhandled index operation NoneType"):
 		return "None cannot be indexed"
 	case has("unhandled index operation") && strings.HasSuffix(message, "[string]"):
@@ -91,6 +106,10 @@ func Reword(message string) string {
 
 func forAttribute(owner, attribute string) string {
 	switch owner + "." + attribute {
+	case "time.time.strftime", "time.time.isoformat", "time.time.date", "time.time.weekday":
+		return TimeAdvice + `; "%A" is the weekday, and format(t) is ISO 8601`
+	case "time.time.timestamp":
+		return "write t.unix"
 	case "list.sort":
 		return "write sorted(items, key = ...)"
 	case "list.reverse":
