@@ -63,6 +63,7 @@ format(1.5, "{:.2f}")  =>  !format: "{:.2f}" is not a format
 [re.match("b", "ab"), re.fullmatch("a|ab", "ab").group(), re.search(r"(?P<n>\d+)(x)?", "a12").groups(), re.search(r"(?P<n>\d+)", "a12").group("n")]  =>  [None, "ab", ("12", None), "12"]
 [re.findall(r"\d", "a1b2"), re.findall(r"(\w)=\d", "a=1 b=2"), re.findall(r"(\w)=(\d)?", "a=1 b=")]  =>  [["1", "2"], ["a", "b"], [("a", "1"), ("b", "")]]
 [re.sub(r"(?P<n>\d)", r"$\1\g<n>0\\", "a1b2", count = 1), re.sub(r"\d", lambda m: str(m.start()), "a1b2")]  =>  ["a$110\\b2", "a1b3"]
+[re.findall(r"\w+", "café naïve_1, 退款"), re.split(r"\W+", "é, ü"), re.findall(r"[^\W\d]+", "é1ü"), re.findall(r"[]\w.-]+", "a]é.b c"), re.findall(r"\\w", r"é\w")]  =>  [["café", "naïve_1", "退款"], ["é", "ü"], ["é", "ü"], ["a]é.b", "c"], ["\\w"]]
 re.sub("a", r"\1", "a")  =>  !re.sub: replacement: the pattern has no group 1
 [re.split(r"(,) ?", "a, b,c", maxsplit = 1), re.split(",", ",a,"), re.escape("1+1")]  =>  [["a", ",", "b,c"], ["", "a", ""], "1\\+1"]
 re.search("(?=a)", "a")  =>  !re.search: pattern: invalid or unsupported Perl syntax: ` + "`(?=`" + `

@@ -71,9 +71,9 @@ func (p *patterns) compile(c *dsl.Call, frame string) (*regexp.Regexp, error) {
 	if re != nil {
 		return re, nil
 	}
-	re, err := regexp.Compile(pattern)
-	if err == nil && frame != "%s" {
-		re, err = regexp.Compile(strings.Replace(frame, "%s", pattern, 1))
+	re, err := regexp.Compile(pattern) // as written, for the sake of the error
+	if full := strings.Replace(frame, "%s", unicodeWords(pattern), 1); err == nil && full != pattern {
+		re, err = regexp.Compile(full)
 	}
 	if err != nil {
 		return nil, c.Errorf("pattern", "%s\npatterns are RE2, which has no lookaround or backreferences", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
