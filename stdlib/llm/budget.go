@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"sort"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
@@ -33,66 +30,22 @@ func (x *exchange) cost(ctx context.Context, e *interp.Effect, worstPrompt int64
 	tooDear := func(output int) bool { return p.Worst(worstPrompt, int64(output)) > int64(left) }
 	full := int(x.req.MaxTokens)
 	if bound {
-		// What the run's other requests have reserved mostly comes back, so wait for it.
-		short := x.elastic && p.Output > 0 && tooDear(full)
-		var alone func()
-		var unread error
-		if short {
-			alone = func() { left, _, unread = x.c.Remaining(ctx) }
+		short := func() (bool, error) {
+			if !x.elastic || p.Output == 0 {
+				return false, nil
+			}
+			left, _, err = x.c.Remaining(ctx)
+			return tooDear(full), err
 		}
-		x.land, err = x.pool.flights.join(ctx, x.c.Info().RootID, alone)
-		if err = cmp.Or(err, unread); err != nil {
+		x.seat = x.pool.flights.enter(x.c.Info().RootID)
+		if x.lowered, err = x.seat.board(ctx, short); err != nil {
 			return err
 		}
-		if x.lowered = short && tooDear(full); x.lowered {
+		if x.lowered {
 			x.req.MaxTokens = int64(max(sort.Search(full, tooDear)-1, leastReply))
 		}
 	}
 	e.Cost = dsl.Money(p.Worst(worstPrompt, x.req.MaxTokens))
 	e.Estimate = min(e.Cost, dsl.Money(p.Cost(model.Usage{Input: x.prompt, Output: leastReply})))
 	return nil
-}
-
-// flights knows, by root run, the requests under a budget that are in flight.
-type flights struct {
-	mu    sync.Mutex
-	byRun map[string]*flight
-}
-
-type flight struct {
-	seats   *semaphore.Weighted
-	members int
-}
-
-const allSeats = 1 << 30
-
-// join counts a request as in flight until land is called, which it must be even
-// after an error. Given alone, it waits for those before it to land, and calls
-// alone before any other may take off.
-func (f *flights) join(ctx context.Context, run string, alone func()) (land func(), err error) {
-	f.mu.Lock()
-	if f.byRun == nil {
-		f.byRun = map[string]*flight{}
-	}
-	own := cmp.Or(f.byRun[run], &flight{seats: semaphore.NewWeighted(allSeats)})
-	f.byRun[run] = own
-	own.members++
-	f.mu.Unlock()
-
-	if alone == nil {
-		err = own.seats.Acquire(ctx, 1)
-	} else if err = own.seats.Acquire(ctx, allSeats); err == nil {
-		alone()
-		own.seats.Release(allSeats - 1)
-	}
-	return func() {
-		if err == nil {
-			own.seats.Release(1)
-		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if own.members--; own.members == 0 {
-			delete(f.byRun, run)
-		}
-	}, err
 }

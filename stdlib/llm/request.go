@@ -61,8 +61,8 @@ type exchange struct {
 	req     model.Request
 	prompt  int64 // its typical size in tokens
 	lowered bool
-	entered bool   // it holds a place in the rate limiter
-	land    func() // ends its flight, once its reservation is settled
+	entered bool  // it holds a place in the rate limiter
+	seat    *seat // under a budget
 }
 
 func (x *exchange) do() (starlark.Value, error) {
@@ -132,10 +132,8 @@ func (x *exchange) prepare(ctx context.Context, e *interp.Effect) (err error) {
 // release gives up what the last attempt held.
 func (x *exchange) release() {
 	x.leave(0)
-	if x.land != nil {
-		x.land()
-		x.land = nil
-	}
+	x.seat.land()
+	x.seat = nil
 }
 
 func (x *exchange) leave(moreTokens int64) {
@@ -146,6 +144,7 @@ func (x *exchange) leave(moreTokens int64) {
 }
 
 func (x *exchange) send(a *interp.Attempt) (starlark.Value, error) {
+	x.seat.takeOff()
 	if x.asked.Stream {
 		x.req.OnText = func(text string) { a.Emit(interp.TextDelta, text) }
 	}
