@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -25,6 +26,7 @@ type board string
 // The files on a board. A process adds to a log only if the scenario has made it.
 const (
 	stubAddress  = "address"
+	routesLog    = "routes" // of the stubs that name no host
 	reachedLog   = "reached"
 	recordingLog = "recording"
 )
@@ -32,6 +34,10 @@ const (
 func (b board) path(name string) string { return filepath.Join(string(b), name) }
 
 func hostFile(host string) string { return "host-" + url.QueryEscape(strings.ToLower(host)) }
+
+func servedFile(address string) string {
+	return "served-" + address[strings.LastIndex(address, ":")+1:]
+}
 
 func (b board) has(name string) bool {
 	_, err := os.Stat(b.path(name))
@@ -104,8 +110,8 @@ func Attach(e *interp.Engine) (detach func()) {
 // originHeader tells the stubs where a request was meant to go.
 const originHeader = "Agrun-Meant-For"
 
-// A diverter takes the requests for other machines, and for loopback addresses
-// that a stub has named, to the scenario's stubs.
+// A diverter takes the requests for other machines, and those for this one
+// that a stub answers, to the scenario's stubs.
 type diverter struct {
 	board    board
 	address  string
@@ -115,13 +121,15 @@ type diverter struct {
 
 func (d *diverter) RoundTrip(req *http.Request) (*http.Response, error) {
 	ip, _ := netip.ParseAddr(req.URL.Hostname())
+	local := ip.IsLoopback() || ip.IsUnspecified() || strings.EqualFold(req.URL.Hostname(), "localhost")
 	switch {
 	case req.URL.Host == d.address:
 		return nil, http.ErrSkipAltProtocol
 	case d.board.has(hostFile(req.URL.Host)):
+	case local && d.stubbed(req):
 	case d.recorder != nil:
 		return d.recorder.RoundTrip(req)
-	case ip.IsLoopback() || ip.IsUnspecified() || strings.EqualFold(req.URL.Hostname(), "localhost"):
+	case local:
 		return nil, http.ErrSkipAltProtocol
 	}
 	diverted := req.Clone(req.Context())
@@ -133,4 +141,17 @@ func (d *diverter) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Request = req
 	}
 	return resp, err
+}
+
+// stubbed reports whether a stub for any host answers a request to this machine.
+// The servers that the scenario itself has started answer for themselves.
+func (d *diverter) stubbed(req *http.Request) bool {
+	for _, variable := range []string{"MODEL_URL", "MCP_URL"} {
+		if own, err := url.Parse(os.Getenv(variable)); err == nil && own.Host == req.URL.Host {
+			return false
+		}
+	}
+	c := call{Method: req.Method, Path: req.URL.Path, Query: req.URL.RawQuery}
+	return !d.board.has(servedFile(req.URL.Host)) &&
+		slices.ContainsFunc(entries[[2]string](d.board, routesLog), func(r [2]string) bool { return route{r[0], r[1]}.matches(c) })
 }

@@ -33,6 +33,9 @@ func jsonCommand(ts *testscript.TestScript, neg bool, args []string) {
 	if len(args) < 1 || len(args) > 2 {
 		ts.Fatalf("usage: json [-file FILE] [-set VARIABLE] PATH [VALUE]")
 	}
+	if strings.HasSuffix(args[0], ".") {
+		ts.Fatalf("the path %s ends in a dot; put a path that has # in single quotes, since # begins a comment", args[0])
+	}
 	text := ts.ReadFile(file)
 	if !gjson.Valid(text) {
 		ts.Fatalf("%s is not JSON:\n%s", file, text)

@@ -51,7 +51,7 @@ func serveCommand(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Check(err)
 		ts.Setenv(name, "http://"+l.Addr().String())
 		ts.Setenv(name+"_ADDR", l.Addr().String()) // for a program that the scenario starts itself
-		ts.Check(l.Close())
+		ts.Check(errors.Join(boardOf(ts).put(servedFile(l.Addr().String()), ""), l.Close()))
 	case s == nil:
 		ts.Fatalf("nothing was started as %s", name)
 	case verb == "reload":
@@ -98,6 +98,7 @@ func startService(ts *testscript.TestScript, name string, args []string) *servic
 		}
 	})
 	ts.Setenv(name, s.await(ts, `listening on (http://\S+)\n`)[1])
+	ts.Check(boardOf(ts).put(servedFile(ts.Getenv(name)), ""))
 	return s
 }
 

@@ -30,7 +30,7 @@ func textArg(ts *testscript.TestScript, arg string) string {
 // requestCommand sends an HTTP request. The reply's body goes to stdout, and its
 // status and headers to stderr. Negated, it wants no reply at all.
 func requestCommand(ts *testscript.TestScript, neg bool, args []string) {
-	header, status, until := http.Header{}, http.StatusOK, ""
+	header, status, until := http.Header{}, 0, ""
 	args = parse(ts, args, func(f *flag.FlagSet) {
 		headerFlag(f, header)
 		f.IntVar(&status, "status", status, "")
@@ -74,7 +74,9 @@ func requestCommand(ts *testscript.TestScript, neg bool, args []string) {
 	if !matched {
 		ts.Fatalf("the reply did not match %s within %s", until, patience)
 	}
-	if resp.StatusCode != status {
+	if status == 0 && resp.StatusCode/100 != 2 {
+		ts.Fatalf("the status is %s, want a success; to expect this one, add -status %d", resp.Status, resp.StatusCode)
+	} else if status != 0 && resp.StatusCode != status {
 		ts.Fatalf("the status is %s, want %d", resp.Status, status)
 	}
 }

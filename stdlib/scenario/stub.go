@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -99,6 +100,9 @@ func stub(ts *testscript.TestScript, neg bool, args []string) {
 		f.BoolVar(&quoted, "quoted", false, "")
 		headerFlag(f, r.header)
 	})
+	if len(args) > 3 && strings.ContainsAny(args[2], `{["`) {
+		ts.Fatalf("the body is %d words; put it in single quotes", len(args)-2)
+	}
 	if neg || len(args) < 2 || len(args) > 3 {
 		ts.Fatalf("usage: stub [-status N] [-header 'NAME: VALUE'] [-times N] [-delay D] [-hang|-drop|-echo|-quoted] METHOD PATH|URL [BODY|@FILE]")
 	}
@@ -110,6 +114,8 @@ func stub(ts *testscript.TestScript, neg bool, args []string) {
 	}
 	if _, host, named := strings.Cut(r.origin(), "://"); named {
 		ts.Check(boardOf(ts).put(hostFile(host), ""))
+	} else {
+		boardOf(ts).add(routesLog, [2]string{r.method, r.pattern})
 	}
 	s := stubsOf(ts)
 	s.mu.Lock()
@@ -143,7 +149,7 @@ func setUpStubs(env *testscript.Env) error {
 		}
 		fail(env.T(), problems)
 	})
-	return b.put(stubAddress, l.Addr().String())
+	return errors.Join(b.put(stubAddress, l.Addr().String()), b.put(routesLog, ""))
 }
 
 func (s *stubs) take(c call) *reply {
