@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -52,6 +54,13 @@ func (c *cli) docCommand() *cobra.Command {
 func (c *cli) writeStubs(file, text string) error {
 	if !strings.HasSuffix(file, ".pyi") && !strings.HasSuffix(file, ".py") {
 		return usagef("the stubs go in a file whose name ends in .pyi, not in %s", file)
+	}
+	old, err := os.ReadFile(file) //nolint:gosec // the user named it
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(old) > 0 && !strings.HasPrefix(string(old), reference.StubsHeading) {
+		return usagef("%s exists, and agrun did not write it\n    name another file, or remove that one", file)
 	}
 	if err := os.WriteFile(file, []byte(text), 0o644); err != nil { //nolint:gosec // a source file
 		return err

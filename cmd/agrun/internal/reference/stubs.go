@@ -6,10 +6,13 @@ import (
 	"strings"
 )
 
+// StubsHeading is the first line of [Stubs], by which a file that holds them is known.
+const StubsHeading = "# agrun's predeclared names, for editors. Written by `agrun doc --stubs`."
+
 // Stubs gives the names as a Python stub file, which editors and Starlark language servers read.
 func Stubs(sections []Section) string {
 	var b strings.Builder
-	b.WriteString("# agrun's predeclared names, for editors. Written by `agrun doc --stubs`.\n\nfrom typing import Any\n")
+	b.WriteString(StubsHeading + "\n\nfrom typing import Any\n")
 	var entries []Entry
 	for _, s := range sections {
 		entries = append(entries, s.Entries...)
