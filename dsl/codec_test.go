@@ -244,7 +244,7 @@ func TestJSONErrors(t *testing.T) {
 		`{"lines": [], "scan": {"name": "a", "data": "%"}}`:                 `scan.data: want bytes in base64, got "%"`,
 		`{"lines": [], "notes": {"a b": 1}}`:                                `notes["a b"]: want bool, got 1`,
 		"\ufeff[]":                                                          `want Order, got a list`,
-		"{\"lines\": 3,\r\n}":                                               `not valid JSON at line 1, column 12: invalid character ',' at start of value`,
+		"{\"lines\": 3,\r\n}":                                               `not valid JSON at line 1, column 12: invalid character ',' at start of value; remove the comma after the last item`,
 		`{"lines": [`:                                                       `not valid JSON at line 1, column 12: it ends too early`,
 		`{"lines": []} x`:                                                   `not valid JSON at line 1, column 15: more text follows the value`,
 		` `:                                                                 `not valid JSON: it is empty`,

@@ -48,7 +48,7 @@ func (p *Program) explain(err error) (Diagnostic, []starlark.CallFrame) {
 	if errors.As(err, &coded) {
 		return Diagnostic{Message: coded.Message}, frames // an author's or a module's own words
 	}
-	text := habits.Reword(err.Error())
+	text := habits.Reword(strings.TrimPrefix(err.Error(), cancelled))
 	if len(frames) > 0 {
 		text += p.hiddenBuiltin(frames[0], text)
 	}

@@ -3,17 +3,14 @@ package dsl
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/agrun/agrun/dsl/internal/spell"
+	"github.com/agrun/agrun/internal/starfile"
+	"github.com/agrun/agrun/internal/textfile"
 )
-
-// maxFileSize bounds each file that loading reads.
-const maxFileSize = 32 << 20
 
 // resolvePath returns the name in the app's file system of a path written in the file from.
 func resolvePath(from, written string) (string, error) {
@@ -41,7 +38,7 @@ func (c *Call) ReadFile(written string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if path.Base(name) == ".env" {
+	if strings.EqualFold(path.Base(name), ".env") {
 		return "", errors.New(".env cannot be read as a file, which would store it with the program\nuse env(name) or secret(name)")
 	}
 	return l.read(name)
@@ -64,9 +61,14 @@ func (l *loader) read(name string) (string, error) {
 	return text, err
 }
 
-// readText reads a UTF-8 file, without its byte-order mark and with \n ending each line.
+// readText reads a file, however it was saved, with \n ending each line.
 func readText(fsys fs.FS, name string) (string, error) {
-	data, err := readLimited(fsys, name)
+	f, err := fsys.Open(name)
+	text := ""
+	if err == nil {
+		defer f.Close() //nolint:errcheck // only read
+		text, err = textfile.Read(f, starfile.MaxFile)
+	}
 	var pathError *fs.PathError
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -74,23 +76,10 @@ func readText(fsys fs.FS, name string) (string, error) {
 		return "", fmt.Errorf("%s does not exist%s", name, spell.Hint(path.Base(name), mapped(siblings, fs.DirEntry.Name)))
 	case errors.As(err, &pathError):
 		return "", fmt.Errorf("%s cannot be read: %w", name, pathError.Err)
+	case errors.Is(err, textfile.ErrTooLarge):
+		return "", fmt.Errorf("%s is larger than %d MiB", name, starfile.MaxFile>>20)
 	case err != nil:
 		return "", fmt.Errorf("%s cannot be read: %w", name, err)
-	case len(data) > maxFileSize:
-		return "", fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
-	text := strings.TrimPrefix(string(data), byteOrderMark)
-	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
-		return "", fmt.Errorf("%s is not UTF-8 text\nsave it with the encoding UTF-8", name)
-	}
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
-}
-
-func readLimited(fsys fs.FS, name string) ([]byte, error) {
-	f, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	return text, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/big"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.starlark.net/starlark"
@@ -61,7 +62,10 @@ func (t *Type) fromJSON(data []byte, c conforming) (starlark.Value, error) {
 		offset, err = min(offset, int(syntactic.ByteOffset)), syntactic.Err
 	}
 	before := data[:offset]
-	line, column := bytes.Count(before, []byte("\n"))+1, offset-bytes.LastIndexByte(before, '\n')
+	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
+	if hint := jsonHint(before, data[offset:]); hint != "" {
+		err = fmt.Errorf("%w; %s", err, hint)
+	}
 	return nil, fmt.Errorf("not valid JSON at line %d, column %d: %w", line, column, err)
 }
 

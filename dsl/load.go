@@ -94,7 +94,7 @@ func newLoader(fsys fs.FS, entry string, o Options) *loader {
 			o.Print(text)
 		}
 	}}
-	l.thread.SetMaxExecutionSteps(maxLoadSteps)
+	Bound(l.thread, maxLoadSteps)
 	l.thread.SetLocal(loaderKey, l)
 	return l
 }

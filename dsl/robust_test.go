@@ -93,13 +93,13 @@ func TestLimitsOfLoading(t *testing.T) {
 	for app, want := range map[string]string{
 		"x = " + strings.Repeat("1+", 200_000) + "1":                  "more than 10000 parts",
 		"x = str" + strings.Repeat("()", 200_000):                     "more than 10000 parts",
-		"x = " + strings.Repeat("[", 200_000):                         "never closed",
-		"x = " + strings.Repeat("-", 200_000) + "1":                   "nesting",
+		"x = " + strings.Repeat("[", 200_000):                         "nested too deeply",
+		"x = " + strings.Repeat("-", 200_000) + "1":                   "nested too deeply",
 		"x = ()\nfor _ in range(200000):\n  x = (x,)":                 "nested more than 10000 deep",
 		"t = int\nfor _ in range(200):\n  t = list_of(t)":             "nested more than 128 deep",
 		"f = []\nfor _ in range(99):\n  f = [f, f]\nworkflow('w', f)": "more than 2000000 nodes",
 		"x = []\nx.append(x)\nrecord('R', a = any)(a = x)":            "contains itself",
-		"\xff\xfex\x00": "not UTF-8",
+		"x\x00": "save it as UTF-8",
 	} {
 		if _, err := tryLoad(app); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.40q: got %.200v, want %q", app, err, want)

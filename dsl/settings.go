@@ -1,18 +1,12 @@
 package dsl
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
-	"github.com/joho/godotenv"
 	"go.starlark.net/starlark"
-	"go.starlark.net/syntax"
 )
 
 func settingBuiltins() []*Builtin {
@@ -57,45 +51,31 @@ type environment struct {
 	dotenv map[string]string
 }
 
-// readDotenv reads .env beside the entry file, if there is one.
-func (l *loader) readDotenv() {
-	p := l.program
-	name := path.Join(path.Dir(p.entry), ".env")
-	p.touched[name] = true
-	if info, err := fs.Stat(p.fsys, name); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
-		return // a folder of that name is a Python environment
+func (e *environment) get(name string) (string, bool) {
+	if value, found := e.lookup(name); found {
+		return value, true
 	}
-	text, err := readText(p.fsys, name)
-	if err != nil {
-		l.report(syntax.Position{}, "%v", err)
-		return
-	}
-	if p.environment.dotenv, err = parseDotenv(text); err == nil {
-		return
-	}
-	// The library's error quotes the file, which holds secrets. Find the line instead.
-	lines := strings.Split(text, "\n")
-	bad := slices.IndexFunc(lines, func(line string) bool {
-		_, err := parseDotenv(line)
-		return err != nil
-	})
-	l.report(syntax.MakePosition(&name, int32(max(bad, 0)+1), 1), "this line is not a setting\nwrite NAME=value, close every quote, and start a comment with #")
+	value, found := e.dotenv[name]
+	return value, found
 }
 
-// parseDotenv expands ${NAME} but not $NAME, which is more often part of a password.
-func parseDotenv(text string) (map[string]string, error) {
-	const dollar = "\x00" // which no text file has
-	// The library would take a last line without a newline for a value with no name.
-	values, err := godotenv.Unmarshal(strings.NewReplacer("${", "${", "$", dollar).Replace(text) + "\n")
-	for name, value := range values {
-		values[name] = strings.ReplaceAll(value, dollar, "$")
+// inOtherCase gives a name of .env that differs from name only in its letter case, or "".
+func (e *environment) inOtherCase(name string) (first string) {
+	for other := range e.dotenv {
+		if strings.EqualFold(other, name) && (first == "" || other < first) {
+			first = other
+		}
 	}
-	return values, err
+	return first
+}
+
+func isSettingName(name string) bool {
+	return isIdentifier(strings.ReplaceAll(strings.ReplaceAll(name, ".", "_"), "-", "_"))
 }
 
 func checkVariable(c *Call) (string, error) {
 	name := c.String("name")
-	if !isIdentifier(strings.NewReplacer(".", "_", "-", "_").Replace(name)) {
+	if !isSettingName(name) {
 		return "", fmt.Errorf("%s takes the name of a variable, like \"SHOP_TOKEN\"\nput the value in the environment or in .env", c.Name())
 	}
 	return name, nil
@@ -134,6 +114,13 @@ func readSetting(c *Call) (starlark.Value, error) {
 		return nil, fmt.Errorf("env: %s looks like a secret\n"+advice, name, name)
 	}
 	value, found := c.Env(name)
+	l := loaderOf(c.Thread)
+	if !found && !l.restoring {
+		// Taking the default would hide that the line in .env is ignored.
+		if other := l.program.environment.inOtherCase(name); other != "" {
+			return nil, fmt.Errorf("env: %s is not set, but .env has %s\nwrite the name in the same letter case in both", name, other)
+		}
+	}
 	switch {
 	case hasPassword(value):
 		return nil, fmt.Errorf("env: %s holds a URL with a password\n"+advice, name, name)
@@ -143,7 +130,6 @@ func readSetting(c *Call) (starlark.Value, error) {
 		return c.Value("default"), nil
 	}
 	// Going on with a stand-in lets one load name every setting that is missing.
-	l := loaderOf(c.Thread)
 	l.report(c.Pos(), "the setting %s is not set\nset it in the environment or in .env, or write env(%[1]q, default = ...)", name)
 	l.guessing = true
 	return starlark.String(""), nil
@@ -160,10 +146,7 @@ func (c *Call) Env(name string) (string, bool) {
 	if found || l.restoring {
 		return value, found
 	}
-	if value, found = p.environment.lookup(name); !found {
-		value, found = p.environment.dotenv[name]
-	}
-	if found {
+	if value, found = p.environment.get(name); found {
 		p.env[name] = value
 	}
 	return value, found

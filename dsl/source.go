@@ -10,6 +10,8 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/agrun/agrun/internal/starfile"
 )
 
 // A source is one script of a program.
@@ -54,24 +56,18 @@ func (p *Program) startOfCall(lparen syntax.Position) syntax.Position {
 	return lparen
 }
 
-func dialect() *syntax.FileOptions {
-	return &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-}
+func dialect() *syntax.FileOptions { return starfile.Options() }
 
 // compile parses and resolves a file, reporting its problems. An undefined name
 // does not stop it, so that the file can still run and show its other errors.
 func (l *loader) compile(name, text string) (*source, *starlark.Program) {
-	file, err := dialect().Parse(name, text, 0)
+	file, err := starfile.Parse(name, text, 0)
 	if err != nil {
 		failure := syntax.Error{Msg: err.Error()}
 		errors.As(err, &failure)
 		for _, h := range habits.Explain(name, text, failure) {
 			l.report(h.Pos, "%s", h.Text)
 		}
-		return nil, nil
-	}
-	if pos, deep := tooDeepExpression(file); deep {
-		l.report(pos, "the expression has more than %d parts in a row\nput the parts in a list, and join or sum that", maxExpressionDepth)
 		return nil, nil
 	}
 	builtins := l.program.predeclared.members
@@ -101,49 +97,6 @@ func (l *loader) compile(name, text string) (*source, *starlark.Program) {
 	}
 	l.program.sources[name] = s
 	return s, compiled
-}
-
-// maxExpressionDepth keeps a long chain of operators from exhausting the Go stack.
-const maxExpressionDepth = 10000
-
-func tooDeepExpression(file *syntax.File) (pos syntax.Position, deep bool) {
-	depth := 0
-	for _, stmt := range file.Stmts {
-		syntax.Walk(stmt, func(n syntax.Node) bool {
-			if n == nil {
-				depth--
-			} else if deep = deep || depth >= maxExpressionDepth; !deep {
-				depth++
-			}
-			return !deep
-		})
-		if deep {
-			return firstPosition(stmt), true
-		}
-	}
-	return pos, false
-}
-
-// firstPosition finds a place in a statement without the recursion of syntax.Start.
-func firstPosition(stmt syntax.Stmt) (pos syntax.Position) {
-	syntax.Walk(stmt, func(n syntax.Node) bool {
-		switch n := n.(type) {
-		case *syntax.BinaryExpr:
-			pos = n.OpPos
-		case *syntax.DotExpr:
-			pos = n.Dot
-		case *syntax.CallExpr:
-			pos = n.Lparen
-		case *syntax.IndexExpr:
-			pos = n.Lbrack
-		case *syntax.SliceExpr:
-			pos = n.Lbrack
-		case *syntax.IfStmt:
-			pos = n.If
-		}
-		return !pos.IsValid()
-	})
-	return pos
 }
 
 func (l *loader) reportUndefined(file *syntax.File, pos syntax.Position, name, localHint string) {

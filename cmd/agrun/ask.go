@@ -10,10 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/textfile"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -25,11 +23,11 @@ func readLines(r io.Reader) <-chan string {
 	lines := make(chan string)
 	go func() {
 		defer close(lines)
-		in := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+		in := bufio.NewReader(textfile.Lenient(r))
 		for {
 			line, err := in.ReadString('\n')
 			if line != "" {
-				lines <- strings.TrimSpace(line)
+				lines <- strings.ToValidUTF8(strings.TrimSpace(line), "\uFFFD")
 			}
 			if err != nil {
 				return

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,18 +31,14 @@ func (c *cli) fmtCommand() *cobra.Command {
 }
 
 func (c *cli) formatStream(check bool) error {
-	text, err := io.ReadAll(c.stdin)
-	if err != nil {
-		return err
-	}
-	out, err := format.Source("stdin", string(text))
+	text, out, err := format.Source("stdin", c.stdin)
 	switch {
 	case err != nil:
 		return usagef("%w", err)
-	case check && out != string(text):
+	case check && !bytes.Equal(out, text):
 		return errors.New("stdin is not formatted")
 	case !check:
-		_, err = io.WriteString(c.stdout, out)
+		_, err = c.stdout.Write(out)
 	}
 	return err
 }
@@ -79,22 +75,23 @@ func formatFile(file string, dry bool) ([]byte, error) {
 	if !strings.EqualFold(filepath.Ext(file), ".star") { // JSON and .env parse as Starlark, and would be spoilt
 		return nil, fmt.Errorf("%s is not a *.star file, and is left as it is\n    if it is a script, pipe it through: agrun fmt -", file)
 	}
-	text, err := os.ReadFile(file) //nolint:gosec // the user named it
+	f, err := os.Open(file) //nolint:gosec // the user named it
 	if err != nil {
 		return nil, err
 	}
-	out, err := format.Source(file, string(text))
-	if err != nil || out == string(text) {
+	text, out, err := format.Source(file, f)
+	_ = f.Close() // only read
+	if err != nil || bytes.Equal(out, text) {
 		return nil, err
 	}
 	if !dry {
 		err = replaceFile(file, out)
 	}
-	return diff.Diff(file, text, file+" (formatted)", []byte(out)), err
+	return diff.Diff(file, text, file+" (formatted)", out), err
 }
 
 // replaceFile leaves the old text or the new whatever happens, and keeps a link and the mode.
-func replaceFile(file, text string) error {
+func replaceFile(file string, text []byte) error {
 	file, err := filepath.EvalSymlinks(file)
 	if err != nil {
 		return err
@@ -108,7 +105,7 @@ func replaceFile(file, text string) error {
 		return err
 	}
 	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once it is renamed
-	_, err = f.WriteString(text)
+	_, err = f.Write(text)
 	if err = errors.Join(err, f.Chmod(info.Mode().Perm()), f.Sync(), f.Close()); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func forbidden(from, to string) string {
 	switch {
 	case within(from, "stores") && (outside("starlark") || ours && !within(own, "stores") && !within(own, "internal")):
 		return "a store knows nothing of the language or the engine"
-	case within(from, "dsl") && ours && !within(own, "dsl"):
+	case within(from, "dsl") && ours && !within(own, "dsl") && !within(own, "internal"):
 		return "the language knows nothing of runs or stores"
 	case within(from, "interp") && ours && !within(own, "interp") && own != "dsl" && own != "stores":
 		return "the engine knows the language and the store contract alone"

@@ -29,7 +29,7 @@ func (s *script) Identify(_ context.Context, e *interp.Engine, r *Request) (id *
 		}
 	}()
 	thread := &starlark.Thread{Name: "caller", Print: func(_ *starlark.Thread, text string) { e.Log().Info(e.Hide(text), "caller", s.fn.Name()) }}
-	thread.SetMaxExecutionSteps(maxSteps)
+	dsl.Bound(thread, maxSteps)
 	dsl.SetRuntime(thread, outside{e})
 	v, err := starlark.Call(thread, s.fn, starlark.Tuple{request{r}}, nil)
 	if err != nil {

@@ -1,18 +1,19 @@
 package helpers
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/textfile"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/helpers/internal/confined"
 )
@@ -133,13 +134,14 @@ func readFile(c *dsl.Call) (starlark.Value, error) {
 	binary := c.Bool("binary")
 	return fileEffect(c, "name", interp.Effect{Args: fmt.Sprint(binary)}, func(_ *interp.Attempt, dir, name string) (starlark.Value, error) {
 		data, err := confined.Read(dir, name, int64(interp.From(c).Engine().Limits().ValueSize))
-		switch {
-		case err != nil || binary:
+		if err != nil || binary {
 			return starlark.Bytes(data), err
-		case !utf8.Valid(data):
-			return nil, errors.New("it is not UTF-8 text; add binary = True to get bytes")
 		}
-		return starlark.String(strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")), nil
+		text, err := textfile.Read(bytes.NewReader(data), 2*len(data)) // UTF-16 grows by half at most
+		if err != nil {
+			return nil, fmt.Errorf("%w, or add binary = True to get bytes", err)
+		}
+		return starlark.String(text), nil
 	})
 }
 

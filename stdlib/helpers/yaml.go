@@ -102,8 +102,7 @@ func decodeYAML(c *dsl.Call) (starlark.Value, error) {
 func parseYAML(text string) (starlark.Value, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var result starlark.Value = starlark.None
-	// Aliases may repeat parts of the text, but not without bound.
-	r := yamlReader{budget: 100_000 + 10*len(text)}
+	r := yamlReader{budget: maxAliased}
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -123,14 +122,28 @@ func parseYAML(text string) (starlark.Value, error) {
 	}
 }
 
-type yamlReader struct{ budget int }
+// maxAliased bounds the values that aliases add to a text. A long scalar counts as several.
+const maxAliased = 1_000_000
+
+type yamlReader struct {
+	budget  int
+	aliases int // that are being expanded
+}
 
 func (r *yamlReader) value(n *yaml.Node, depth int) (starlark.Value, error) {
-	if r.budget--; r.budget < 0 || depth > 128 {
-		return nil, fmt.Errorf("line %d: the document is nested more than 128 deep, or its aliases expand too far", n.Line)
+	if r.aliases > 0 {
+		r.budget -= 1 + len(n.Value)/32
+	}
+	switch {
+	case r.budget < 0:
+		return nil, dsl.Errorf("limit.size", "line %d: the document's aliases expand to more than a million values", n.Line)
+	case depth > 128:
+		return nil, dsl.Errorf("limit.size", "line %d: the document contains itself, or is nested more than 128 deep", n.Line)
 	}
 	switch n.Kind {
 	case yaml.AliasNode:
+		r.aliases++
+		defer func() { r.aliases-- }()
 		return r.value(n.Alias, depth)
 	case yaml.MappingNode:
 		return r.mapping(n, depth)
@@ -152,8 +165,8 @@ func yamlScalar(n *yaml.Node) (starlark.Value, error) {
 	var f float64
 	var data string
 	tag := n.ShortTag()
-	if plain := n.Style == 0; plain && len(n.Value) <= 4300 || tag == "!!int" {
-		// Base ten first: 010 is ten, as in YAML 1.2, and an integer may have any size.
+	if len(n.Value) <= 4300 && (n.Style == 0 || tag == "!!int") { // a longer integer would take quadratic time
+		// Base ten first: 010 is ten, as in YAML 1.2, and an integer may be large.
 		if i, ok := new(big.Int).SetString(n.Value, 10); ok {
 			return starlark.MakeBigInt(i), nil
 		} else if i, ok := new(big.Int).SetString(n.Value, 0); ok && tag == "!!int" {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/agrun/agrun/internal/textfile"
 )
 
 // Options says how [Run] runs a scenario.
@@ -61,7 +64,7 @@ type runner struct {
 }
 
 func (r *runner) run() error {
-	text, err := os.ReadFile(r.file)
+	text, err := readScenario(r.file)
 	if err != nil {
 		return err
 	}
@@ -70,7 +73,6 @@ func (r *runner) run() error {
 		return err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // only scratch files
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	archive, script := txtar.Parse(text), filepath.Join(dir, "scenario.txtar")
 	lines := strings.Split(string(archive.Comment), "\n")
 	if !slices.ContainsFunc(lines, func(line string) bool { return commandOf(line) != "" && commandOf(line)[0] != '#' }) {
@@ -95,6 +97,22 @@ func (r *runner) run() error {
 	}
 	r.Log = strings.ReplaceAll(r.Log, script, r.file)
 	return r.rewrite(script, text)
+}
+
+// readScenario reads a file however it was saved. Spaces after a "-- name --" are
+// dropped, since they cannot be seen and would make that line part of the file above.
+func readScenario(file string) (text []byte, err error) {
+	saved, err := os.ReadFile(file) //nolint:gosec // the user named it
+	if err == nil {
+		saved, err = io.ReadAll(textfile.NewReader(bytes.NewReader(saved)))
+	}
+	for line := range bytes.Lines(saved) {
+		if marker := bytes.TrimRight(line, " \t\n"); bytes.HasPrefix(marker, []byte("-- ")) && bytes.HasSuffix(marker, []byte(" --")) {
+			line = slices.Concat(marker, []byte("\n"))
+		}
+		text = append(text, line...)
+	}
+	return text, err
 }
 
 func (r *runner) setUp(env *testscript.Env, bin string, namesApp bool) error {

@@ -20,6 +20,10 @@ type Hint struct {
 // Explain words the failure to parse a file. The parser stops at its first
 // error, so the whole file is searched for other habits to report with it.
 func Explain(name, text string, failure syntax.Error) []Hint {
+	const maxSearched = 1 << 20 // nobody typed a longer script, and its tokens would take gigabytes
+	if len(text) > maxSearched || strings.Contains(failure.Msg, "\n") {
+		return []Hint{parseFailure(nil, failure, nil)}
+	}
 	tokens, unclosed := scan(text)
 	at := func(t *token) syntax.Position { return syntax.MakePosition(&name, t.line, t.col) }
 	if unclosed != nil && strings.Contains(failure.Msg, " in string") {

@@ -5,41 +5,47 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/bazelbuild/buildtools/build"
 	"go.starlark.net/syntax"
+
+	"github.com/agrun/agrun/internal/starfile"
+	"github.com/agrun/agrun/internal/textfile"
 )
 
-// Source formats a script. It keeps a byte-order mark, and ends every line as the first one ends.
-func Source(name, text string) (string, error) {
-	body, marked := strings.CutPrefix(text, "\ufeff")
-	// To Starlark a lone CR ends a line too.
-	out, err := layOut(name, strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(body))
-	if i := strings.IndexAny(body, "\r\n"); i >= 0 && strings.HasPrefix(body[i:], "\r\n") {
-		out = strings.ReplaceAll(out, "\n", "\r\n")
-	} else if i >= 0 {
-		out = strings.ReplaceAll(out, "\n", body[i:i+1])
+// Source reads a script and formats it. It gives the bytes that it read, and those that
+// should replace them, which keep the encoding, a byte-order mark and the line ends.
+func Source(name string, src io.Reader) (was, now []byte, err error) {
+	var saved bytes.Buffer
+	text, err := textfile.Read(io.TeeReader(src, &saved), starfile.MaxFile)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return nil, nil, fmt.Errorf("%s is larger than %d MiB", name, starfile.MaxFile>>20)
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("%s cannot be read: %w", name, err)
 	}
-	if marked {
-		out = "\ufeff" + out
+	if text, err = layOut(name, text); err != nil {
+		return nil, nil, err
 	}
-	return out, err
+	now, err = textfile.SaveLike(saved.Bytes(), text)
+	return saved.Bytes(), now, err
 }
 
 func parse(name, text string) (*syntax.File, error) {
-	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-	return options.Parse(name, text, syntax.RetainComments)
+	return starfile.Parse(name, text, syntax.RetainComments)
 }
 
 func layOut(name, text string) (string, error) {
 	before, err := parse(name, text)
 	if err != nil {
-		return "", fmt.Errorf("%w\n    agrun check says more about it", err)
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		return "", errors.New(cause + "\n    agrun check says more about it")
 	}
 	text, restore := disguise(before, text)
 	file, err := build.ParseDefault(name, []byte(text))

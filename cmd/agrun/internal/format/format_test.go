@@ -6,6 +6,11 @@ import (
 	"testing"
 )
 
+func source(text string) (string, error) {
+	_, now, err := Source("a.star", strings.NewReader(text))
+	return string(now), err
+}
+
 // Any mix of statements formats, to the same program, and formatting again changes nothing.
 func TestFormattingSettles(t *testing.T) {
 	statements := []string{
@@ -22,11 +27,11 @@ func TestFormattingSettles(t *testing.T) {
 			parts = append(parts, statements[random.IntN(len(statements))])
 		}
 		text := strings.Join(parts, "\n")
-		once, err := Source("a.star", text)
+		once, err := source(text)
 		if err != nil {
 			t.Fatalf("%v\n%s", err, text)
 		}
-		if twice, err := Source("a.star", once); err != nil || twice != once {
+		if twice, err := source(once); err != nil || twice != once {
 			t.Fatalf("%v\n%s\nbecame\n%s", err, once, twice)
 		}
 	}
@@ -34,12 +39,33 @@ func TestFormattingSettles(t *testing.T) {
 
 func TestLineEndsAreKept(t *testing.T) {
 	for text, want := range map[string]string{
-		"\ufeffx=1\r\ny=2\r\n":  "\ufeffx = 1\r\ny = 2\r\n",
-		"x=1\rwhile x:\r\tpass": "x = 1\rwhile x:\r    pass\r",
-		"x=1\ny=2\rz=b'a'":      "x = 1\ny = 2\nz = b'a'\n",
+		"\ufeffx=1\r\ny=2\r\n":    "\ufeffx = 1\r\ny = 2\r\n",
+		"x=1\rwhile x:\r\tpass":   "x = 1\rwhile x:\r    pass\r",
+		"\xff\xfex\x00=\x001\x00": "\xff\xfex\x00 \x00=\x00 \x001\x00\n\x00",
+		"x=1\ny=2\rz=b'a'":        "x = 1\ny = 2\nz = b'a'\n",
 	} {
-		if got, err := Source("a.star", text); err != nil || got != want {
+		if got, err := source(text); err != nil || got != want {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
+}
+
+func TestALongChainIsRefused(t *testing.T) {
+	if _, err := source("x = 1" + strings.Repeat("+1", 20_000)); err == nil || !strings.Contains(err.Error(), "more than 10000 parts") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// A script is refused, or is formatted to one that is not. Source itself holds the two to one meaning.
+func FuzzSource(f *testing.F) {
+	for _, seed := range []string{"def t():\n\t# tabs\n\twhile a: # why\n\t\treturn b'\\t'", "x=[1, # one\r\n 2]\r\n", "load('b','z',a='y');h=lambda a,*b:{k:v for k in a if-1}"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if once, err := source(text); err == nil {
+			if _, err := source(once); err != nil {
+				t.Fatalf("%q: %v", once, err)
+			}
+		}
+	})
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/agrun/agrun/cmd/agrun/internal/records"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/textfile"
 )
 
 const (
@@ -108,10 +109,7 @@ func split(file string, each func(*batch)) error {
 		return err
 	}
 	defer f.Close() //nolint:errcheck // only read
-	in := bufio.NewReaderSize(f, 1<<20)
-	if mark, _ := in.Peek(3); string(mark) == "\xef\xbb\xbf" {
-		_, _ = in.Discard(3) // they were just seen
-	}
+	in := bufio.NewReaderSize(textfile.Lenient(bufio.NewReaderSize(f, 1<<20)), 1<<20)
 	b := &batch{file: file, first: 1, text: make([]byte, 0, batchSize+4096)}
 	for line, size := 1, 0; ; {
 		piece, err := in.ReadSlice('\n')

@@ -12,8 +12,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/agrun/agrun/internal/textfile"
 )
 
 // ReadAll reads one snapshot, or each .json file in and under a folder, in the order of
@@ -55,17 +55,23 @@ func ReadAll(path string) ([]*Snapshot, error) {
 	return slices.DeleteFunc(all, func(s *Snapshot) bool { return s == nil }), errors.Join(append(problems, err)...)
 }
 
+const maxSize = 256 << 20
+
 func read(file string) (*Snapshot, error) {
 	const wayOut = "\n    write one with: agrun describe APP --json"
-	text, err := os.ReadFile(file) //nolint:gosec // the user named it
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
+	f, err := os.Open(file) //nolint:gosec // the user named it
 	if err != nil {
 		return nil, err
 	}
+	defer f.Close() //nolint:errcheck // only read
+	text, err := textfile.Read(f, maxSize)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return nil, fmt.Errorf("not a snapshot: it is larger than %d MiB"+wayOut, maxSize>>20)
+	} else if err != nil {
+		return nil, err
+	}
 	s := &Snapshot{File: file}
-	err = jsonv2.Unmarshal(text, s)
+	err = jsonv2.Unmarshal([]byte(text), s)
 	switch {
 	case s.Schema > Version:
 		return nil, fmt.Errorf("the snapshot has format %d, and this agrun reads up to %d; upgrade agrun", s.Schema, Version)

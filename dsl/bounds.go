@@ -1,0 +1,88 @@
+package dsl
+
+import (
+	"fmt"
+	"strings"
+
+	"go.starlark.net/starlark"
+)
+
+const (
+	maxCalls = 10_000 // within calls; each takes some 3 KB
+	// maxTupleNesting is far below the depth at which hashing or printing a tuple
+	// exhausts Go's stack, which nothing can recover from.
+	maxTupleNesting = 100_000
+
+	callsEvery  = 1000 // steps, or at most 100 calls
+	tuplesEvery = 2_000_000
+)
+
+// Starlark has this setting only as a global, and by default cannot compare
+// values that are nested more than ten deep.
+func init() { starlark.CompareLimit = max(starlark.CompareLimit, maxNesting+2) } //nolint:gochecknoinits // see above
+
+// Bound stops a thread after the given number of steps, with Starlark's own error
+// for that. It also stops one whose calls, or the tuples in whose variables, nest so
+// deeply that they endanger the process.
+func Bound(thread *starlark.Thread, steps uint64) {
+	nextTuples := uint64(tuplesEvery)
+	thread.SetMaxExecutionSteps(min(steps, callsEvery))
+	thread.OnMaxSteps = func(thread *starlark.Thread) {
+		switch {
+		case thread.Steps >= steps:
+			thread.Cancel("too many steps")
+		case thread.CallStackDepth() > maxCalls:
+			thread.Cancel("functions call each other " + deeply + "\nlook for recursion without an end, or use a while loop")
+		case thread.Steps >= nextTuples:
+			if nextTuples += tuplesEvery; holdsDeepTuple(thread) {
+				thread.Cancel(fmt.Sprintf("tuples are nested %s\na variable holds more than %d, one inside another; append to a list instead", deeply, maxTupleNesting))
+			}
+		}
+		thread.SetMaxExecutionSteps(min(steps, thread.Steps+callsEvery))
+	}
+}
+
+const cancelled, deeply = "Starlark computation cancelled: ", "too deeply"
+
+// NestsTooDeeply reports whether err is how [Bound] stopped deep calls or tuples.
+func NestsTooDeeply(err error) bool {
+	_, reason, _ := strings.Cut(err.Error(), cancelled)
+	return strings.Contains(reason, deeply)
+}
+
+// holdsDeepTuple finds what a loop such as `chain = (item, chain)` builds. It looks at a
+// bounded number of values, and inside tuples alone, so it is cheap and is no proof.
+func holdsDeepTuple(thread *starlark.Thread) bool {
+	var level []starlark.Tuple
+	for depth := range thread.CallStackDepth() {
+		frame := thread.DebugFrame(depth)
+		for i := range frame.NumLocals() {
+			if _, v := frame.Local(i); v != nil {
+				level = appendTuple(level, v)
+			}
+		}
+	}
+	var next []starlark.Tuple
+	for depth, left := 0, 10*maxTupleNesting; len(level) > 0; depth++ {
+		if depth > maxTupleNesting {
+			return true
+		}
+		for _, tuple := range level {
+			if left -= len(tuple); left < 0 {
+				return false
+			}
+			for _, v := range tuple {
+				next = appendTuple(next, v)
+			}
+		}
+		level, next = next, level[:0]
+	}
+	return false
+}
+
+func appendTuple(tuples []starlark.Tuple, v starlark.Value) []starlark.Tuple {
+	if tuple, ok := v.(starlark.Tuple); ok {
+		return append(tuples, tuple)
+	}
+	return tuples
+}
