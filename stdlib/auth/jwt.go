@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/internal/pemtext"
 )
 
 const (
@@ -103,39 +103,43 @@ func Issuers(c Caller) (issuers, scopes []string) {
 }
 
 func publicKey(text string) (any, error) {
-	block, _ := pem.Decode([]byte(strings.ReplaceAll(text, `\n`, "\n")))
-	switch {
-	case block == nil:
-	case block.Type == "PUBLIC KEY":
-		return x509.ParsePKIXPublicKey(block.Bytes)
-	case block.Type == "RSA PUBLIC KEY":
-		return x509.ParsePKCS1PublicKey(block.Bytes)
-	case block.Type == "CERTIFICATE":
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, err
+	for _, block := range pemtext.Blocks(text) {
+		if key, err := x509.ParsePKIXPublicKey(block.Bytes); err == nil {
+			return key, nil
+		} else if key, err := x509.ParsePKCS1PublicKey(block.Bytes); err == nil {
+			return key, nil
+		} else if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return cert.PublicKey, nil
 		}
-		return cert.PublicKey, nil
 	}
 	return nil, errors.New(wantPublicKey)
 }
 
-// check reads the key. One in PEM is never taken as a shared key, even when it is
-// broken, and each algorithm of the library refuses a key of another kind.
+// secretKey reads a key that may be public or shared. Whoever knows a shared key can sign
+// tokens, so a public one is never taken as shared: not without its BEGIN line, not
+// when it is broken, and not in a form that is not read.
+func secretKey(text string) (any, error) {
+	key, err := publicKey(text)
+	marks := []string{"BEGIN ", "KEY---", `"kty"`, "ssh-rsa ", "ssh-ed25519 ", "ecdsa-sha2-"}
+	if err == nil || slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(text, mark) }) {
+		return key, err
+	}
+	return []byte(text), nil
+}
+
+// check reads the key. Each algorithm of the library refuses a key of another kind.
 func (t *tokens) check(e *interp.Engine) []error {
 	t.once.Do(func() {
 		if t.jwks != "" {
 			return
 		}
 		text, err := e.Reveal(t.key)
-		switch t.err = err; {
-		case err != nil:
-		case strings.Contains(text, "-----BEGIN"):
-			t.parsed, t.err = publicKey(text)
-		case len(text) < minSharedKey:
-			t.err = fmt.Errorf("the shared key %s has fewer than %d bytes, so it could be guessed", t.key, minSharedKey)
-		default:
-			t.parsed = []byte(text)
+		if t.err = err; err != nil {
+			return
+		}
+		t.parsed, t.err = secretKey(text)
+		if shared, ok := t.parsed.([]byte); ok && len(shared) < minSharedKey {
+			t.parsed, t.err = nil, fmt.Errorf("the shared key %s has fewer than %d bytes, so it could be guessed", t.key, minSharedKey)
 		}
 	})
 	if t.err != nil {

@@ -132,7 +132,7 @@ func (a *amount) UnmarshalText(text []byte) error {
 	if err := (*dsl.Money)(a).UnmarshalJSON([]byte(digits)); err != nil || digits == "null" {
 		return fmt.Errorf("%.40q is not an amount of dollars", text)
 	}
-	if negative {
+	if negative || *a < 0 {
 		*a = 0
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"strings"
+
+	"github.com/agrun/agrun/stdlib/internal/pemtext"
 )
 
 // GenerateKey makes an Ed25519 key, and gives its halves in PEM: PKCS#8 and SPKI.
@@ -24,18 +26,8 @@ func GenerateKey() (private, public string, err error) {
 
 const privateBlock, publicBlock = "PRIVATE KEY", "PUBLIC KEY"
 
-// blocks reads PEM as it comes from a file, an indented string, or a variable that
-// holds \n or a space for each line's end.
-func blocks(text string) (all []*pem.Block) {
-	text = strings.NewReplacer(`\n`, "\n", `\r`, "", "-----BEGIN", "\n-----BEGIN", "-----END", "\n-----END", "KEY-----", "KEY-----\n").Replace(text)
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		all = append(all, block)
-	}
-	return all
-}
-
 func parsePrivate(text string) (ed25519.PrivateKey, error) {
-	for _, block := range blocks(text) {
+	for _, block := range pemtext.Blocks(text) {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // any other block is passed over
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil
@@ -45,8 +37,8 @@ func parsePrivate(text string) (ed25519.PrivateKey, error) {
 }
 
 func parsePublic(text string) (keys []ed25519.PublicKey, _ error) {
-	for _, block := range blocks(text) {
-		if strings.HasSuffix(block.Type, privateBlock) {
+	for _, block := range pemtext.Blocks(text) {
+		if _, err := x509.ParsePKCS8PrivateKey(block.Bytes); err == nil || strings.HasSuffix(block.Type, privateBlock) {
 			return nil, errors.New("this is a private key, which only its owner should hold; give the public one")
 		}
 		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes) // any other block is passed over
