@@ -1,7 +1,6 @@
 package a2a
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -19,8 +18,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/internal/outbound"
+	"github.com/agrun/agrun/stdlib/internal/sse"
 	"github.com/agrun/agrun/stdlib/mesh"
 )
 
@@ -116,7 +117,7 @@ func (p *post) read(resp *http.Response, body io.Reader, each func(gjson.Result)
 	limit := p.c.Engine().Limits().ValueSize
 	tooLarge := &interp.Failure{Err: dsl.Errorf("limit.size", "%s: its reply is larger than %d bytes", p.label(), limit), MayHaveArrived: true}
 	take := func(text []byte) (bool, error) {
-		if !gjson.ValidBytes(text) {
+		if !jsoncheck.Valid(string(text)) {
 			return false, p.unreadable(errors.New("it is not JSON"))
 		}
 		return each(gjson.ParseBytes(text))
@@ -133,26 +134,18 @@ func (p *post) read(resp *http.Response, body io.Reader, each func(gjson.Result)
 		}
 		return err
 	}
-	lines := bufio.NewScanner(body)
-	lines.Buffer(nil, limit)
-	var data []byte
-	for lines.Scan() {
-		if rest, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
-			if data = append(append(data, rest...), '\n'); len(data) > limit {
-				return tooLarge
-			}
-		} else if len(lines.Bytes()) == 0 && len(data) > 0 {
-			last, err := take(data)
-			if data = data[:0]; last || err != nil {
-				drain(resp.Body)
-				return err
-			}
+	for data, err := range sse.Events(body, limit) {
+		if errors.Is(err, sse.ErrTooLarge) {
+			return tooLarge
+		} else if err != nil {
+			return err
+		}
+		if last, err := take(data); last || err != nil {
+			drain(resp.Body)
+			return err
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return tooLarge
-	}
-	return lines.Err()
+	return nil
 }
 
 // drain reads the end of a stream, so that its connection can be used again, unless that end is slow to come.

@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -87,7 +88,7 @@ func outputOf(label string, t *dsl.Type, result gjson.Result) (v starlark.Value,
 	if structured.Exists() && structured.Type != gjson.Null {
 		readings = append(readings, structured)
 	}
-	if isText && t.Kind() != dsl.AnyKind && t.Kind() != dsl.StrKind && gjson.Valid(text) {
+	if isText && t.Kind() != dsl.AnyKind && t.Kind() != dsl.StrKind && jsoncheck.Valid(text) {
 		readings = append(readings, gjson.Parse(text))
 	}
 	if t.Kind() == dsl.RecordKind && len(readings) > 1 && readings[0].Raw != structured.Raw {
