@@ -14,9 +14,16 @@ type Weighted struct {
 	Weight float64
 }
 
+// maxQuery bounds what is read of a question, in bytes. A question is often a whole
+// message, which must not fail for being long, and which asks at its start or its end.
+const maxQuery = 32 << 10
+
 // Query analyses a question. A term counts once for each time that it is used.
 // Stop words count only in a question that has nothing else.
 func (a *Analyzer) Query(text string) Query {
+	if len(text) > maxQuery {
+		text = strings.ToValidUTF8(text[:maxQuery/2]+" "+text[len(text)-maxQuery/2:], " ")
+	}
 	if strings.Count(text, " ") > 2 && !strings.ContainsFunc(text, unicode.IsLower) {
 		// A question typed in capitals is not a list of acronyms.
 		text = strings.ToLower(text)

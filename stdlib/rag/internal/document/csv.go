@@ -12,38 +12,63 @@ import (
 	"strings"
 )
 
+// maxRow bounds a row, each of whose cells takes some 60 bytes to read.
+const maxRow = 4 << 20
+
 // readCSV makes a chunk of each row, with every cell under its column's name.
 // Rows are numbered as a spreadsheet shows a clean file: the header is row 1,
-// and empty rows and lines above the header do not count.
+// however many lines it takes, and empty rows and lines above the header do not count.
 func (r *Reader) readCSV(src io.Reader, emit func(Chunk)) error {
 	const sampleSize = 64 << 10
 	buffered := bufio.NewReaderSize(src, sampleSize)
 	sample, _ := buffered.Peek(sampleSize) // An error comes again from the reads below.
 	separator, width := layout(sample)
-	rows := newCSVReader(buffered, separator)
+	limited := &io.LimitedReader{R: buffered}
+	rows := newCSVReader(limited, separator)
 	var header []string
-	for number := 1; ; {
+	var first [][]string // the rows that wait for the header to be known
+	number, lastLine := 1, 0
+	emitRow := func(cells []string) {
+		number++
+		r.emitProse("row="+strconv.Itoa(number), "", labelled(header, cells), emit)
+	}
+	settle := func() {
+		header, first = joinHeader(first)
+		for _, cells := range first {
+			emitRow(cells)
+		}
+	}
+	for {
+		limited.N = maxRow
 		cells, err := rows.Read()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case limited.N == 0:
+			return fmt.Errorf("the row below line %d is longer than %d MiB; look there for a quote that is never closed", lastLine, maxRow>>20)
+		case errors.Is(err, io.EOF):
+			if header == nil && first != nil {
+				settle()
+			}
 			if number == 1 {
 				r.emitProse("", "", labelled(nil, header), emit)
 			}
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
-		if line, _ := rows.FieldPos(len(cells) - 1); runsOn(cells[len(cells)-1], separator, width) {
-			return fmt.Errorf("line %d opens a quote that is never closed, which would swallow the rows below; close it", line)
+		if lastLine, _ = rows.FieldPos(len(cells) - 1); runsOn(cells[len(cells)-1], separator, width) {
+			return fmt.Errorf("line %d opens a quote that is never closed, which would swallow the rows below; close it", lastLine)
 		}
+		above := header == nil && first == nil
 		switch n := filled(cells); {
-		case n == 0, header == nil && len(cells[0]) <= len("sep=;") && strings.HasPrefix(cells[0], "sep="):
-		case header == nil && n*2 <= width && (n == 1 || len(cells) < width):
+		case n == 0, above && len(cells[0]) <= len("sep=;") && strings.HasPrefix(cells[0], "sep="):
+		case above && n*2 <= width && (n == 1 || len(cells) < width):
 			r.emitProse("", "", strings.Join(cells, " "), emit)
-		case header == nil:
-			header = cells
+		case header != nil:
+			emitRow(cells)
 		default:
-			number++
-			r.emitProse("row="+strconv.Itoa(number), "", labelled(header, cells), emit)
+			if first = append(first, cells); len(first) == headerRows {
+				settle()
+			}
 		}
 	}
 }
@@ -94,7 +119,7 @@ func layout(sample []byte) (separator rune, width int) {
 }
 
 func filled(cells []string) int {
-	return len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return strings.TrimSpace(cell) == "" }))
+	return len(slices.DeleteFunc(slices.Clone(cells), isEmpty))
 }
 
 func labelled(header, cells []string) string {
@@ -103,8 +128,8 @@ func labelled(header, cells []string) string {
 		if cell = strings.TrimSpace(cell); cell == "" {
 			continue
 		}
-		if i < len(header) && strings.TrimSpace(header[i]) != "" {
-			text.WriteString(clip(header[i]) + ": ")
+		if i < len(header) && header[i] != "" && text.Len() < maxRow {
+			text.WriteString(header[i] + ": ")
 		}
 		text.WriteString(cell + "\n")
 	}

@@ -91,18 +91,19 @@ func FormatOf(name string) Format {
 // JSON Lines files are streamed, and may be of any size.
 const MaxSize = 64 << 20
 
-// Skipped is the error for a file that was read but for some of its lines. The
+// Skipped is the error for a file that was read but for some of its lines or pages. The
 // chunks that were emitted stand.
 type Skipped struct {
-	Lines int
+	Unit  string // "line" or "page"
+	Count int
 	First error
 }
 
 func (s *Skipped) Error() string {
-	if s.Lines == 1 {
-		return fmt.Sprintf("%v; the other lines are indexed", s.First)
+	if s.Count == 1 {
+		return fmt.Sprintf("%v; the other %ss are indexed", s.First, s.Unit)
 	}
-	return fmt.Sprintf("%v; that line and %d more are left out, the others are indexed", s.First, s.Lines-1)
+	return fmt.Sprintf("%v; that %s and %d more are left out, the others are indexed", s.First, s.Unit, s.Count-1)
 }
 
 // A Reader reads files into chunks. Several goroutines may use one at once.

@@ -233,4 +233,10 @@ func TestPDF(t *testing.T) {
 	if err := read(pdf("Refunds take a week.", "", `Caf\351 hours`)); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
+	const scan = ") Tj ET BI /W 1 /H 1 /BPC 8 /CS /G ID a EI BT ("
+	got = nil
+	err := read(pdf(scan, "Terms", "", scan))
+	if skipped, ok := errors.AsType[*Skipped](err); !ok || skipped.Count != 1 || !strings.HasPrefix(err.Error(), "page 4 is an image") || len(got) != 1 {
+		t.Errorf("got %q, %v", got, err)
+	}
 }

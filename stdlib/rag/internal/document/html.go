@@ -13,6 +13,7 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 )
 
 // readHTML chunks the content of a page as Markdown.
@@ -29,6 +30,7 @@ func (r *Reader) readHTML(ctx context.Context, source []byte, emit func(Chunk)) 
 		page = main
 	}
 	prune(page)
+	simplify(page, 0)
 	markdown, err := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(),
 		commonmark.NewCommonmarkPlugin(),
@@ -46,7 +48,7 @@ func (r *Reader) readHTML(ctx context.Context, source []byte, emit func(Chunk)) 
 
 func element(root *html.Node, name string) *html.Node {
 	for n := range root.Descendants() {
-		if n.Type == html.ElementNode && n.Namespace == "" && n.Data == name {
+		if isElement(n, name) && !isHidden(n) {
 			return n
 		}
 	}
@@ -60,9 +62,8 @@ func prune(root *html.Node) {
 		if n.Type != html.ElementNode {
 			continue
 		}
-		_, hidden := dom.GetAttribute(n, "hidden")
 		switch {
-		case hidden, n.Data == "nav", n.Data == "svg", n.Data == "template", dom.GetAttributeOr(n, "role", "") == "navigation":
+		case isHidden(n), n.Data == "nav", n.Data == "svg", n.Data == "template", dom.GetAttributeOr(n, "role", "") == "navigation":
 			dom.RemoveNode(n)
 		case n.Data == "a" && strings.Trim(dom.CollectText(n), "#¶§ \n\u200b") == "" && element(n, "img") == nil:
 			dom.RemoveNode(n)
@@ -73,9 +74,36 @@ func prune(root *html.Node) {
 		case n.Data == "td", n.Data == "th":
 			// Cells of a layout table, which is not converted, must not run together.
 			n.AppendChild(&html.Node{Type: html.TextNode, Data: " "})
-			n.Attr = slices.DeleteFunc(n.Attr, func(a html.Attribute) bool {
-				return (a.Key == "colspan" || a.Key == "rowspan") && len(a.Val) > 2
-			})
 		}
+	}
+}
+
+// isHidden is false of a folded section, which a browser's search opens.
+func isHidden(n *html.Node) bool {
+	how, hidden := dom.GetAttribute(n, "hidden")
+	return hidden && !strings.EqualFold(how, "until-found")
+}
+
+// simplify rewrites what the converter would take quadratic time over, and keeps its
+// words: runs of text nodes, deep indentation and sparse tables.
+func simplify(parent *html.Node, indents int) {
+	const maxIndents = 16
+	if isElement(parent, "blockquote", "ul", "ol") {
+		if indents++; indents > maxIndents {
+			rename(parent, atom.Div)
+		}
+	} else if isElement(parent, "table") {
+		boundTable(parent)
+	}
+	for n := range parent.ChildNodes() {
+		if n.Type == html.TextNode && n.NextSibling != nil && n.NextSibling.Type == html.TextNode {
+			run := []string{n.Data}
+			for next := n.NextSibling; next != nil && next.Type == html.TextNode; next = n.NextSibling {
+				run = append(run, next.Data)
+				parent.RemoveChild(next)
+			}
+			n.Data = strings.Join(run, "")
+		}
+		simplify(n, indents)
 	}
 }

@@ -6,19 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/agrun/agrun/internal/jsoncheck"
+	"github.com/agrun/agrun/internal/textfile"
 )
 
-// readJSONLines makes a document of each line. It is cited by its _id, or else
-// by its line. Unless it has the BEIR layout (_id, title, text), it shows every
-// value under its key.
+// readJSONLines makes a document of each line.
 func (r *Reader) readJSONLines(src io.Reader, emit func(Chunk)) error {
-	lines := bufio.NewScanner(src)
-	lines.Buffer(nil, MaxSize)
-	var skipped Skipped
+	lines := textfile.Lines(src, MaxSize)
+	skipped := Skipped{Unit: "line"}
 	read, number := 0, 0
 	for lines.Scan() {
 		number++
@@ -27,68 +28,72 @@ func (r *Reader) readJSONLines(src io.Reader, emit func(Chunk)) error {
 			continue
 		}
 		if err := checkJSON(line); err != nil {
-			if skipped.Lines++; skipped.First == nil {
+			if skipped.Count++; skipped.First == nil {
 				skipped.First = fmt.Errorf("line %d %w", number, err)
 			}
 			continue
 		}
 		read++
-		record := gjson.Parse(line)
-		var id, title, text gjson.Result
-		for key, value := range record.ForEach {
-			switch key.Str {
-			case "_id":
-				id = value
-			case "title":
-				title = value
-			case "text":
-				text = value
-			}
-		}
-		anchor := "L" + strconv.Itoa(number)
-		if id.Str != "" || id.Type == gjson.Number {
-			anchor = id.String()
-		}
-		if id.Exists() && text.Type == gjson.String {
-			r.emitProse(anchor, title.String(), text.Str, emit)
-			continue
-		}
-		var values strings.Builder
-		flatten(&values, "", record)
-		r.emitProse(anchor, "", values.String(), emit)
+		r.readRecord(gjson.Parse(line), number, emit)
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("line %d is longer than %d MiB; put each document on a line of its own", number+1, MaxSize>>20)
 	case err != nil:
 		return err
-	case skipped.Lines > 0 && skipped.Lines > read:
+	case skipped.Count > 0 && skipped.Count > read:
 		return fmt.Errorf("%w; JSON Lines has one whole JSON value on each line", skipped.First)
-	case skipped.Lines > 0:
+	case skipped.Count > 0:
 		return &skipped
 	}
 	return nil
 }
 
+// readRecord cites a record by its _id, or else by its line, and shows each value under its
+// key. In the BEIR layout, title and text stand bare, and metadata is left out.
+func (r *Reader) readRecord(record gjson.Result, line int, emit func(Chunk)) {
+	const maxID = 1000 // each chunk repeats it
+	var id, title, text gjson.Result
+	others := false
+	for key, value := range record.ForEach {
+		switch key.Str {
+		case "_id":
+			id = value
+		case "title":
+			title = value
+		case "text":
+			text = value
+		default:
+			others = others || key.Str != "metadata"
+		}
+	}
+	anchor := "L" + strconv.Itoa(line)
+	if (id.Str != "" || id.Type == gjson.Number) && len(id.Raw) <= maxID {
+		anchor = id.String()
+	}
+	values := flattener{room: 1000 + 4*len(record.Raw)}
+	if !id.Exists() || text.Type != gjson.String {
+		values.add("", record)
+		r.emitProse(anchor, "", values.String(), emit)
+		return
+	}
+	body := text.Str
+	if others {
+		for key, value := range record.ForEach {
+			if !slices.Contains([]string{"_id", "title", "text", "metadata"}, key.Str) {
+				values.add(clip(key.Str), value)
+			}
+		}
+		body += "\n\n" + values.String()
+	}
+	r.emitProse(anchor, title.String(), body, emit)
+}
+
 // checkJSON bounds the nesting of a line before anything recurses into it.
 func checkJSON(line string) error {
 	const maxNesting = 128
-	if strings.Count(line, "[")+strings.Count(line, "{") > maxNesting {
-		depth, quoted := 0, false
-		for i := 0; i < len(line); i++ {
-			switch c := line[i]; {
-			case c == '\\':
-				i++
-			case c == '"':
-				quoted = !quoted
-			case !quoted && (c == ']' || c == '}'):
-				depth--
-			case !quoted && (c == '[' || c == '{'):
-				if depth++; depth > maxNesting {
-					return fmt.Errorf("is nested more than %d deep", maxNesting)
-				}
-			}
-		}
+	if jsoncheck.Deeper(line, maxNesting) {
+		return fmt.Errorf("is nested more than %d deep", maxNesting)
 	}
 	if !gjson.Valid(line) {
 		return errors.New("is not valid JSON")
@@ -96,17 +101,26 @@ func checkJSON(line string) error {
 	return nil
 }
 
-// flatten writes a "key: value" line for each scalar in value.
-func flatten(out *strings.Builder, name string, value gjson.Result) {
+// A flattener writes a "key: value" line for each scalar.
+type flattener struct {
+	strings.Builder
+	room int // for keys, since each item of a list repeats one
+}
+
+func (f *flattener) add(name string, value gjson.Result) {
 	switch {
 	case value.Type == gjson.JSON:
 		for key, item := range value.ForEach {
-			flatten(out, clip(strings.Trim(name+"."+key.Str, ".")), item)
+			if key.Str == "" {
+				f.add(name, item)
+			} else {
+				f.add(clip(strings.TrimPrefix(name+"."+key.Str, ".")), item)
+			}
 		}
 	case value.String() != "":
-		if name != "" {
-			out.WriteString(name + ": ")
+		if f.room -= len(name); name != "" && f.room > 0 {
+			f.WriteString(name + ": ")
 		}
-		out.WriteString(value.String() + "\n")
+		f.WriteString(value.String() + "\n")
 	}
 }

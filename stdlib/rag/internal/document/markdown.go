@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"html"
 	"strings"
@@ -22,10 +23,11 @@ func (r *Reader) readMarkdown(source []byte, emit func(Chunk)) error {
 // through clean.
 func (r *Reader) readSections(title string, source []byte, clean func(string) string, emit func(Chunk)) error {
 	source = []byte(tidy(string(source)))
-	if err := checkNesting(source); err != nil {
-		return err
+	limits := &blockLimits{Context: parser.NewContext()}
+	root := r.blocks.Parse(text.NewReader(source), parser.WithContext(limits))
+	if limits.err != nil {
+		return limits.err
 	}
-	root := r.blocks.Parse(text.NewReader(source))
 	startOf := func(n ast.Node) int {
 		if n == nil {
 			return len(source)
@@ -68,6 +70,7 @@ func newBlockParser() parser.Parser {
 		if block.Value == parser.NewParagraphParser() {
 			blocks[i].Value = shortParagraphs{parser.NewParagraphParser()}
 		}
+		blocks[i].Value = limitedBlocks{blocks[i].Value.(parser.BlockParser)} //nolint:forcetypeassert // they all are
 	}
 	return parser.NewParser(parser.WithBlockParsers(blocks...))
 }
@@ -99,26 +102,38 @@ func hasOwnTitle(root ast.Node) bool {
 	return found
 }
 
-// checkNesting refuses quotes and lists nested so deeply that parsing them
-// would take time out of all proportion.
-func checkNesting(source []byte) error {
-	const maxNesting = 128
-	number := 0
-	for line := range bytes.Lines(source) {
-		number++
-		prefix := line[:len(line)-len(bytes.TrimLeft(line, "> \t-+*.)0123456789"))]
-		if len(prefix) <= maxNesting {
-			continue
-		}
-		depth := bytes.Count(prefix, []byte(">"))
-		for _, marker := range []string{"- ", "+ ", "* ", ". ", ") ", "-\t", "+\t", "*\t", ".\t", ")\t"} {
-			depth += bytes.Count(prefix, []byte(marker))
-		}
-		if depth > maxNesting {
-			return fmt.Errorf("line %d nests quotes or lists more than %d deep", number, maxNesting)
+// blockLimits is the context of one parse. It refuses so many blocks, or ones nested so
+// deeply, that parsing them would take time or memory out of all proportion.
+type blockLimits struct {
+	parser.Context
+	opened int
+	err    error
+}
+
+type limitedBlocks struct{ parser.BlockParser }
+
+func (p limitedBlocks) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	const maxBlocks, maxNesting = 1_000_000, 128
+	limits := pc.(*blockLimits) //nolint:forcetypeassert // readSections gives it
+	if limits.err != nil {
+		return nil, parser.NoChildren
+	}
+	node, state := p.BlockParser.Open(parent, reader, pc)
+	if node == nil {
+		return nil, state
+	}
+	depth := 0
+	for n := parent; n.Parent() != nil; n = n.Parent() {
+		if n.Kind() != ast.KindList { // its item counts
+			depth++
 		}
 	}
-	return nil
+	if limits.opened++; limits.opened > maxBlocks {
+		limits.err = errors.New("it has more than a million headings, paragraphs and list items; split it into several files")
+	} else if line, _ := reader.Position(); depth > maxNesting {
+		limits.err = fmt.Errorf("line %d nests quotes or lists more than %d deep", line+1, maxNesting)
+	}
+	return node, state
 }
 
 // cutFrontMatter removes YAML or TOML front matter, and returns its title.
@@ -156,6 +171,9 @@ func frontMatterTitle(matter []byte, fence string) (title string, ok bool) {
 	for line := range strings.Lines(string(matter)) {
 		key, value, found := strings.Cut(line, separator)
 		if key = strings.TrimRight(key, " \t"); !found || strings.ContainsAny(key, " \t") {
+			if first := strings.TrimSpace(line); !ok && !found && first != "" && !strings.ContainsAny(first[:1], "#[") {
+				return "", false // it begins with prose
+			}
 			continue
 		}
 		ok = true

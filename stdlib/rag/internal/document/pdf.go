@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/klippa-app/go-pdfium"
+	"github.com/klippa-app/go-pdfium/enums"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
 	"github.com/klippa-app/go-pdfium/requests"
 	"github.com/klippa-app/go-pdfium/webassembly"
@@ -22,7 +23,7 @@ import (
 
 const (
 	pdfTimeout     = 2 * time.Minute
-	pdfMemoryPages = 1 << 14 // 1 GiB
+	pdfMemoryPages = 1 << 13 // 512 MiB
 	pdfWorkers     = 4
 )
 
@@ -73,7 +74,7 @@ func (p *pdfReader) close() {
 	}
 }
 
-func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []string, err error) {
+func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []pdfPage, err error) {
 	if p.once.Do(p.start); p.err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemporary, p.err)
 	}
@@ -109,18 +110,37 @@ func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []string, err
 	}
 	total := 0
 	for i := range count.PageCount {
-		page, err := instance.GetPageText(&requests.GetPageText{
-			Page: requests.Page{ByIndex: &requests.PageByIndex{Document: doc.Document, Index: i}},
-		})
+		at := requests.Page{ByIndex: &requests.PageByIndex{Document: doc.Document, Index: i}}
+		page, err := instance.GetPageText(&requests.GetPageText{Page: at})
 		if err != nil {
 			return nil, fmt.Errorf("page %d is damaged (%w)", i+1, err)
 		}
 		if total += len(page.Text); total > MaxSize {
 			return nil, fmt.Errorf("it has more than %d MiB of text; split it into several files", MaxSize>>20)
 		}
-		pages = append(pages, page.Text)
+		pages = append(pages, pdfPage{page.Text, isEmpty(page.Text) && hasImage(instance, at)})
 	}
 	return pages, nil
+}
+
+type pdfPage struct {
+	text string
+	scan bool // it has an image and no text
+}
+
+func hasImage(instance pdfium.Pdfium, page requests.Page) bool {
+	objects, err := instance.FPDFPage_CountObjects(&requests.FPDFPage_CountObjects{Page: page})
+	for i := 0; err == nil && i < objects.Count; i++ {
+		object, err := instance.FPDFPage_GetObject(&requests.FPDFPage_GetObject{Page: page, Index: i})
+		if err != nil {
+			break
+		}
+		kind, err := instance.FPDFPageObj_GetType(&requests.FPDFPageObj_GetType{PageObject: object.PageObject})
+		if err == nil && kind.Type == enums.FPDF_PAGEOBJ_IMAGE {
+			return true
+		}
+	}
+	return false
 }
 
 // readPDF chunks each page on its own, so that a citation names one page.
@@ -136,14 +156,22 @@ func (r *Reader) readPDF(ctx context.Context, src io.Reader, emit func(Chunk)) e
 	// PDFium puts U+0002 or U+FFFE where a word was hyphenated at a line's end.
 	tidy := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x02", "", "\ufffe", "", "\x00", "")
 	found := false
+	skipped := Skipped{Unit: "page"}
 	for i, page := range pages {
-		r.emitProse("page="+strconv.Itoa(i+1), "", norm.NFC.String(tidy.Replace(page)), func(c Chunk) {
+		if page.scan && i > 0 { // a picture on the first page is a cover
+			if skipped.Count++; skipped.First == nil {
+				skipped.First = fmt.Errorf("page %d is an image with no text, as is usual for a scan; run the file through OCR", i+1)
+			}
+		}
+		r.emitProse("page="+strconv.Itoa(i+1), "", norm.NFC.String(tidy.Replace(page.text)), func(c Chunk) {
 			found = true
 			emit(c)
 		})
 	}
 	if !found {
 		return errors.New("it has no text, as is usual for a scan; run it through OCR")
+	} else if skipped.Count > 0 {
+		return &skipped
 	}
 	return nil
 }

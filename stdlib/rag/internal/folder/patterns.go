@@ -1,8 +1,10 @@
 package folder
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -11,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/agrun/agrun/internal/textfile"
 )
 
 // A pattern is one line of a .gitignore, or one item of include or exclude.
@@ -124,13 +126,13 @@ func readIgnore(dir, prefix, subpath string) (patterns, error) {
 }
 
 func parseIgnore(data []byte, prefix, subpath string) (patterns, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := io.ReadAll(textfile.Lenient(bytes.NewReader(data)))
 	if err != nil {
 		return nil, err
 	}
 	var ps patterns
 	literalBraces := strings.NewReplacer("{", `\{`, "}", `\}`)
-	for line := range strings.FieldsFuncSeq(string(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range strings.SplitSeq(string(data), "\n") {
 		if !strings.HasSuffix(line, `\ `) {
 			line = strings.TrimRight(line, " \t")
 		}

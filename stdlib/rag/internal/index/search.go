@@ -59,7 +59,7 @@ func (ix *Index) search(ctx context.Context, q Query) ([]Hit, error) {
 	}
 	r := ranker{snapshot: ix.current, analyzer: ix.analyzers.Get().(*analysis.Analyzer), scratch: ix.scratch.Get().(*scratch)}
 	r.analyzer.Trim()
-	best, err := r.answer(ctx, r.analyzer.Query(q.Text[:min(len(q.Text), MaxQuery)]), q.TopK, q.Expand)
+	best, err := r.answer(ctx, r.analyzer.Query(q.Text), q.TopK, q.Expand)
 	if err != nil {
 		return nil, err
 	}
