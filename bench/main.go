@@ -2,7 +2,7 @@
 //
 // It is a module of its own, so that the peers stay out of agrun's go.mod.
 //
-//	go run . [-rounds N] [-large] [SUITE...]
+//	go run . [-rounds N] [-large] [-soak TIME] [SUITE...]
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // A suite measures one part of the product, and prints its tables as Markdown.
@@ -20,6 +21,9 @@ type suite struct {
 	name string
 	run  func(*bench)
 }
+
+// onlyByName is the suite that is too long to be among the default ones.
+const onlyByName = "soak"
 
 func suites() []suite {
 	return []suite{
@@ -34,13 +38,16 @@ func suites() []suite {
 		{"hub", hubSuite},
 		{"mcp", mcpSuite},
 		{"mesh", meshSuite},
+		{"wide", wideSuite},
+		{onlyByName, soakSuite},
 	}
 }
 
 // A bench is what every suite is given.
 type bench struct {
-	rounds int    // how often each side runs; the median is reported
-	large  bool   // whether to run the slow, large sizes too
+	rounds int  // how often each side runs; the median is reported
+	large  bool // whether to run the slow, large sizes too
+	soak   time.Duration
 	tmp    string // removed at the end
 	binary string
 }
@@ -50,6 +57,7 @@ func main() {
 	b := new(bench)
 	flag.IntVar(&b.rounds, "rounds", 5, "how often each side runs")
 	flag.BoolVar(&b.large, "large", false, "run the slow, large sizes too")
+	flag.DurationVar(&b.soak, "soak", 20*time.Minute, "how long the soak suite lasts")
 	flag.Parse()
 	b.tmp = must(os.MkdirTemp("", "agrun-bench-"))
 	defer os.RemoveAll(b.tmp) //nolint:errcheck // only scratch files
@@ -60,7 +68,7 @@ func main() {
 		}
 	}
 	for _, s := range all {
-		if flag.NArg() == 0 || slices.Contains(flag.Args(), s.name) {
+		if flag.NArg() == 0 && s.name != onlyByName || slices.Contains(flag.Args(), s.name) {
 			fmt.Printf("\n## %s\n", s.name)
 			s.run(b)
 		}

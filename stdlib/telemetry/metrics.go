@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/agrun/agrun/interp"
@@ -81,6 +82,7 @@ func (m *Monitor) Handler(engine *interp.Engine) http.Handler {
 		busy, all := engine.Slots()
 		gauge(out, "agrun_slots_busy", "Runs that this process is working on.", float64(busy))
 		gauge(out, "agrun_slots", "Runs that this process may work on at once.", float64(all))
+		gauge(out, "go_goroutines", "Goroutines of this process.", float64(runtime.NumGoroutine()))
 		if m := m.metrics; m != nil {
 			for _, f := range []*family{m.ended, m.runTime, m.stepTime, m.requestTime, m.spend, m.unpriced, m.tokens} {
 				f.write(out)
