@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,19 +20,44 @@ import (
 // would lose the order of their keys and the digits of large numbers.
 
 // valueOf gives the JSON of the value of type t that the parts of a message or an artifact hold.
+//
+// A file's URL is never fetched, since the sender could point it at whatever this machine
+// can reach. It is passed on as {name, media_type, url} where t takes that.
 func valueOf(t *dsl.Type, parts []gjson.Result) (json.RawMessage, error) {
+	value := join(t, parts)
+	if !slices.ContainsFunc(parts, func(part gjson.Result) bool { return part.Get("url").Exists() }) {
+		return value, nil
+	}
+	if _, err := t.FromJSON(value); err != nil || t.Kind() == dsl.StrKind {
+		return nil, fmt.Errorf("a URL is never fetched, and %s does not take {name, media_type, url}; a file must be sent as its bytes", t)
+	}
+	return value, nil
+}
+
+// inputOf is valueOf for what a caller sent, of which no file may be passed over.
+func inputOf(t *dsl.Type, parts []gjson.Result) (json.RawMessage, error) {
+	if t.Kind() == dsl.StrKind && slices.ContainsFunc(parts, func(part gjson.Result) bool { return part.Get("raw").Exists() }) {
+		return nil, errors.New("this takes text alone, so the file would not be read")
+	}
+	return valueOf(t, parts)
+}
+
+func join(t *dsl.Type, parts []gjson.Result) json.RawMessage {
 	var texts, values []string
 	typed := false
+	file := func(part gjson.Result, key, value string) string {
+		return string(marshal(map[string]string{
+			"name": part.Get("filename").Str, "media_type": cmp.Or(part.Get("mediaType").Str, "application/octet-stream"), key: value,
+		}))
+	}
 	for _, part := range parts {
 		switch {
 		case part.Get("data").Exists():
 			values = append(values, part.Get("data").Raw)
 		case part.Get("raw").Exists():
-			values = append(values, string(marshal(map[string]string{
-				"name": part.Get("filename").Str, "media_type": cmp.Or(part.Get("mediaType").Str, "application/octet-stream"), "data": part.Get("raw").Str,
-			})))
+			values = append(values, file(part, "data", part.Get("raw").Str))
 		case part.Get("url").Exists():
-			return nil, errors.New("a file must be sent as its bytes, since a URL is never fetched")
+			values = append(values, file(part, "url", part.Get("url").Str))
 		default:
 			texts, typed = append(texts, part.Get("text").Str), part.Get("mediaType").Str == jsonType
 		}
@@ -39,15 +66,15 @@ func valueOf(t *dsl.Type, parts []gjson.Result) (json.RawMessage, error) {
 	switch kind := t.Kind(); {
 	case len(values) == 0 || len(texts) > 0 && kind == dsl.StrKind:
 		if _, err := t.FromJSON(marshal(text)); (err != nil || typed) && gjson.Valid(text) {
-			return json.RawMessage(text), nil
+			return json.RawMessage(text)
 		}
-		return marshal(text), nil
+		return marshal(text)
 	case len(texts) > 0 && kind == dsl.AnyKind:
 		values = append([]string{string(marshal(text))}, values...)
 	case len(values) == 1 && (kind != dsl.ListKind || values[0][0] == '['):
-		return json.RawMessage(values[0]), nil
+		return json.RawMessage(values[0])
 	}
-	return json.RawMessage("[" + strings.Join(values, ",") + "]"), nil
+	return json.RawMessage("[" + strings.Join(values, ",") + "]")
 }
 
 // marshal is for values that always have a JSON form.

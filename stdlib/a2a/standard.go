@@ -22,7 +22,8 @@ import (
 // bindings, and asks [tasks] for the answers.
 type standardVisit struct {
 	*visit
-	message    gjson.Result // as it was sent, if there is one
+	message    gjson.Result   // if there is one; its parts may be stand-ins
+	parts      []gjson.Result // as they were sent
 	version    string
 	route      string
 	subscribed bool
@@ -57,21 +58,26 @@ func (l *listener) standard(rpc bool, build func() http.Handler) http.HandlerFun
 			return
 		}
 		v := &standardVisit{version: cmp.Or(r.Header.Get("A2A-Version"), r.URL.Query().Get("A2A-Version"))}
-		text := bytes.TrimPrefix(body, []byte("\ufeff"))
+		sent := jsontext.Value(bytes.TrimPrefix(body, []byte("\ufeff")))
+		text, valid := string(sent), sent.IsValid()
 		method, path := r.URL.Path, "message"
 		if rpc {
-			method, path = gjson.GetBytes(text, "method").Str, "params.message"
+			method, path = gjson.Get(text, "method").Str, "params.message"
 		}
 		route, token, signed := routeStatus, r.Header.Get(mesh.Header), body
 		switch method = strings.ToLower(method[strings.LastIndexByte(method, '/')+1:]); {
 		case method == "canceltask" || strings.HasSuffix(method, ":cancel"):
 			route = routeCancel
 		case strings.HasPrefix(method, "send") || strings.HasPrefix(method, "message:"):
-			if v.message, route = gjson.GetBytes(text, path), routeExecute; v.message.Get("taskId").Str != "" {
+			whole := gjson.Get(text, path)
+			if v.parts = whole.Get("parts").Array(); valid {
+				text = lighten(text, v.parts)
+			}
+			if v.message, route = gjson.Get(text, path), routeExecute; v.message.Get("taskId").Str != "" {
 				route = routeResume
 			}
 			if inner := v.message.Get(extensionPath() + ".envelope"); inner.Exists() {
-				token, signed = cmp.Or(inner.Str, inner.Raw), signedForm([]byte(v.message.Raw))
+				token, signed = cmp.Or(inner.Str, inner.Raw), signedForm([]byte(whole.Raw))
 				w.Header().Set("A2A-Extensions", mesh.Extension)
 			}
 		}
@@ -79,11 +85,11 @@ func (l *listener) standard(rpc bool, build func() http.Handler) http.HandlerFun
 			p.Write(w)
 			return
 		}
-		if gjson.ValidBytes(text) && !jsontext.Value(text).IsValid() { // we and the library could read it differently
+		if !valid && gjson.Valid(text) { // we and the library could read it differently
 			problem(http.StatusBadRequest, codeInvalid, "the body has a key twice, or is not UTF-8").Write(w)
 			return
 		}
-		if rpc && !gjson.ValidBytes(text) && !strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json") {
+		if rpc && !valid && !strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json") {
 			serve.JSON(w, http.StatusOK, map[string]any{"jsonrpc": "2.0", "id": nil, "error": map[string]any{"code": -32005, "message": "send JSON, as application/json"}})
 			return
 		}
@@ -92,7 +98,7 @@ func (l *listener) standard(rpc bool, build func() http.Handler) http.HandlerFun
 		}
 		v.route, v.w = route, &refusable{ResponseWriter: w}
 		r = r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
-		r.Body = io.NopCloser(bytes.NewReader(text))
+		r.Body = io.NopCloser(strings.NewReader(text))
 		library().ServeHTTP(v.w, r)
 	}
 }
@@ -132,6 +138,7 @@ func (v *standardVisit) fail(p *serve.Problem) error {
 // the library writes next.
 type refusable struct {
 	http.ResponseWriter
+	stowed  stowage
 	mu      sync.Mutex
 	begun   bool
 	problem *serve.Problem
@@ -167,8 +174,12 @@ func (w *refusable) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	conn := http.NewResponseController(w.ResponseWriter)
-	_ = conn.SetWriteDeadline(writeDeadline(data)) // not every writer has a connection
-	return w.ResponseWriter.Write(data)
+	whole := w.stowed.redeem(data)
+	_ = conn.SetWriteDeadline(writeDeadline(whole)) // not every writer has a connection
+	if _, err := w.ResponseWriter.Write(whole); err != nil {
+		return 0, err
+	}
+	return len(data), nil
 }
 
 func (w *refusable) Flush() {

@@ -1,9 +1,8 @@
 package a2a
 
 import (
-	"encoding/json"
+	"bytes"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,8 +45,9 @@ func writeDeadline(data []byte) time.Time {
 }
 
 func frame(typ string, payload any) []byte {
-	text, _ := json.Marshal(map[string]any{"type": typ, "payload": payload}) // its raw parts came from the engine
-	return slices.Concat([]byte("data: "), text, []byte("\n\n"))
+	b := bytes.NewBufferString("data: ")
+	_ = serve.WriteJSON(b, map[string]any{"type": typ, "payload": payload}) // its raw parts came from the engine
+	return append(b.Bytes(), '\n')
 }
 
 func (s *stream) observer() func(interp.Event) {

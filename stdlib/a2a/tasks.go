@@ -46,10 +46,14 @@ func (v *standardVisit) taskOf(run *interp.Run) *a2a.Task {
 		if c := v.component(run.Start); c != nil {
 			output = c.Output
 		}
-		if fields := partOf(output, r.Output); fields["data"] != nil {
-			part = a2a.NewDataPart(r.Output)
-		} else {
+		if len(r.Output) >= bulky && r.Output[0] == '"' {
+			part = a2a.NewTextPart(v.w.stowed.stow(r.Output))
+		} else if fields := partOf(output, r.Output); fields["data"] == nil {
 			_ = json.Unmarshal(marshal(fields), part) // partOf made it
+		} else if len(r.Output) >= bulky {
+			part = a2a.NewDataPart(v.w.stowed.stow(r.Output))
+		} else {
+			part = a2a.NewDataPart(r.Output)
 		}
 		t.Status.State, t.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{{ID: "output", Name: "output", Parts: a2a.ContentParts{part}}}
 	case r.Status == cancelled:
@@ -87,7 +91,7 @@ func (v *standardVisit) invalid(format string, args ...any) error {
 func (v *standardVisit) read(ctx context.Context, req *a2a.SendMessageRequest) (*intake, error) {
 	// All is taken from the message that the envelope covers, and not from the library's copy.
 	m := v.message
-	id, task, thread, parts := m.Get("messageId").Str, m.Get("taskId").Str, m.Get("contextId").Str, m.Get("parts").Array()
+	id, task, thread, parts := m.Get("messageId").Str, m.Get("taskId").Str, m.Get("contextId").Str, v.parts
 	if id == "" || len(parts) == 0 || m.Get("role").Str != string(a2a.MessageRoleUser) {
 		return nil, v.invalid("a message needs a messageId, the role ROLE_USER and at least one part")
 	}
@@ -99,7 +103,7 @@ func (v *standardVisit) read(ctx context.Context, req *a2a.SendMessageRequest) (
 		if p != nil {
 			return nil, v.fail(p)
 		}
-		input, err := valueOf(c.Input, parts)
+		input, err := inputOf(c.Input, parts)
 		if err != nil {
 			return nil, a2a.NewError(a2a.ErrUnsupportedContentType, err.Error())
 		}
@@ -125,7 +129,7 @@ func (v *standardVisit) read(ctx context.Context, req *a2a.SendMessageRequest) (
 	} else if i < 0 {
 		return &intake{run: run}, nil
 	}
-	decision, err := valueOf(run.Pauses[i].Decision, parts)
+	decision, err := inputOf(run.Pauses[i].Decision, parts)
 	if err != nil {
 		return nil, a2a.NewError(a2a.ErrUnsupportedContentType, err.Error())
 	}
@@ -299,6 +303,8 @@ func (tasks) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.Lis
 		if p != nil {
 			return nil, v.fail(p)
 		}
+		output := run.Output
+		run.Output = nil // only those of the page are held
 		t := unsigned.taskOf(run)
 		if req.Status != a2a.TaskStateUnspecified && t.Status.State != req.Status || run.Updated.Before(*cmp.Or(req.StatusTimestampAfter, new(time.Time))) {
 			continue
@@ -309,8 +315,8 @@ func (tasks) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.Lis
 		case len(page.Tasks) == page.PageSize:
 			page.NextPageToken = token
 		default:
-			if !req.IncludeArtifacts {
-				t.Artifacts = nil
+			if run.Output, t.Artifacts = output, nil; req.IncludeArtifacts {
+				t = unsigned.taskOf(run)
 			}
 			page.Tasks, token = append(page.Tasks, t), strconv.FormatInt(run.Created.UnixMicro(), 10)+"."+run.ID
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/interp"
 )
@@ -113,7 +112,7 @@ func (x *exchange) listen(ctx context.Context) (any, error) {
 		return nil, rpcErrorf(mcp.INVALID_REQUEST, "Invalid Request: %s needs Accept: text/event-stream", x.message.Method)
 	}
 	meta, granted := map[string]any{mcp.MetaKeySubscriptionID: x.message.ID}, map[string]bool{}
-	if gjson.GetBytes(x.message.Params, "notifications.toolsListChanged").Bool() {
+	if x.message.rawParams().Get("notifications.toolsListChanged").Bool() {
 		granted["toolsListChanged"] = true
 	}
 	s := newStream(ctx, toolsChanged(map[string]any{"_meta": meta}))

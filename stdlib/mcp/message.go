@@ -8,6 +8,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/stdlib/mesh"
 )
@@ -17,7 +18,6 @@ type message struct {
 	JSONRPC string         `json:"jsonrpc"`
 	ID      jsontext.Value `json:"id"`
 	Method  mcp.MCPMethod  `json:"method"`
-	Params  jsontext.Value `json:"params"`
 	Result  jsontext.Value `json:"result"`
 	Error   jsontext.Value `json:"error"`
 
@@ -58,7 +58,7 @@ func internalError() *rpcError { return rpcErrorf(mcp.INTERNAL_ERROR, "Internal 
 // parse always gives a message, which has an id if one could be read.
 func parse(raw []byte) (*message, *rpcError) {
 	m := &message{raw: bytes.TrimPrefix(raw, []byte("\ufeff"))}
-	err := jsonv2.Unmarshal(m.raw, m)
+	err := m.read()
 	if err != nil && !json.Valid(m.raw) {
 		return &message{}, rpcErrorf(mcp.PARSE_ERROR, "Parse error: the message is not JSON")
 	}
@@ -81,11 +81,25 @@ func parse(raw []byte) (*message, *rpcError) {
 		}
 		return m, rpcErrorf(mcp.INVALID_REQUEST, "Invalid Request: %s", reason)
 	}
-	if m.Params != nil {
-		m.bad = jsonv2.Unmarshal(m.Params, &m.params)
-	}
 	return m, nil
 }
+
+// read decodes the message in one pass. Only if that fails does it find out whether the params alone are wrong.
+func (m *message) read() error {
+	whole := struct {
+		*message
+		Params *params `json:"params"`
+	}{m, &m.params}
+	fault := jsonv2.Unmarshal(m.raw, &whole)
+	if fault == nil {
+		return nil
+	}
+	m.bad = fault
+	return jsonv2.Unmarshal(m.raw, m)
+}
+
+// rawParams gives the params as they were sent.
+func (m *message) rawParams() gjson.Result { return gjson.GetBytes(m.raw, "params") }
 
 func (m *message) isRequest() bool { return m.Method != "" && m.ID != nil }
 
@@ -99,24 +113,3 @@ func (m *message) metaText(key string) (text string) {
 
 // modern reports whether the request is of a protocol version that has no handshake.
 func (m *message) modern() bool { return mcp.IsModernProtocol(m.metaText(mcp.MetaKeyProtocolVersion)) }
-
-type outgoing struct {
-	JSONRPC string         `json:"jsonrpc"`
-	ID      jsontext.Value `json:"id,omitzero"`
-	Method  string         `json:"method,omitzero"`
-	Params  any            `json:"params,omitzero"`
-	Result  any            `json:"result,omitzero"`
-	Error   *rpcError      `json:"error,omitzero"`
-}
-
-// encode gives one line of JSON.
-func (o outgoing) encode() []byte {
-	if o.JSONRPC = mcp.JSONRPC_VERSION; o.ID == nil && o.Method == "" {
-		o.ID = jsontext.Value("null")
-	}
-	text, err := jsonv2.Marshal(&o, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return outgoing{ID: o.ID, Error: internalError()}.encode()
-	}
-	return text
-}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -24,7 +25,7 @@ const runKey = "agrun/run"
 
 // A result answers tools/call.
 type result struct {
-	Content    []block        `json:"content"`
+	Content    []block        `json:"content,omitzero"`
 	Structured jsontext.Value `json:"structuredContent,omitzero"`
 	IsError    bool           `json:"isError,omitzero"`
 	Meta       map[string]any `json:"_meta,omitzero"`
@@ -33,8 +34,9 @@ type result struct {
 	InputRequests map[string]any `json:"inputRequests,omitzero"`
 	RequestState  string         `json:"requestState,omitzero"`
 
-	run *interp.Run // that it tells of, if any
-	who *auth.Identity
+	output json.RawMessage // if set, compact JSON that the one block of content is yet to be made of
+	run    *interp.Run     // that it tells of, if any
+	who    *auth.Identity
 }
 
 type block struct {
@@ -82,22 +84,18 @@ func failure(code, message string) *result {
 	return &result{IsError: true, Content: []block{textBlock(message + " (" + code + ")")}}
 }
 
-// success gives a value of a type, from its JSON.
+// success gives a value of a type, from its compact JSON.
 func success(t *dsl.Type, output json.RawMessage) *result {
-	value := gjson.ParseBytes(output)
 	if holdsFiles(t) {
-		r := &result{}
-		for _, part := range value.Array() {
+		r := &result{Content: []block{}}
+		for _, part := range gjson.ParseBytes(output).Array() {
 			r.Content = append(r.Content, partBlock(part))
 		}
 		return r
 	}
-	r := &result{Content: []block{textBlock(value.Raw)}, Structured: jsontext.Value(output)}
-	if value.Type == gjson.String {
-		r.Content[0].Text = &value.Str
-	}
-	if !isObject(t) && (t.Kind() != dsl.AnyKind || !value.IsObject()) {
-		r.Structured = fmt.Appendf(nil, `{%q:%s}`, resultField, output)
+	r := &result{output: output, Structured: jsontext.Value(output)}
+	if !isObject(t) && (t.Kind() != dsl.AnyKind || r.Structured.Kind() != '{') {
+		r.Structured = slices.Concat([]byte(`{"`+resultField+`":`), []byte(output), []byte("}"))
 	}
 	return r
 }

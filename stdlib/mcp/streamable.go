@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -109,7 +110,11 @@ func checkHeaders(h http.Header, m *message) *rpcError {
 	case version != m.metaText(mcp.MetaKeyProtocolVersion):
 		return rpcErrorf(mcp.HEADER_MISMATCH, "the header %s and _meta must name the same version", mcp.HeaderProtocolVersion)
 	default:
-		if err := mcp.ValidateStandardHeaders(h.Get, version, m.Method, []byte(m.Params)); err != nil {
+		named, _ := json.Marshal(map[string]string{"name": m.params.Name}) // it would read a call's arguments to find this
+		if m.Method != mcp.MethodToolsCall {
+			named = []byte(m.rawParams().Raw)
+		}
+		if err := mcp.ValidateStandardHeaders(h.Get, version, m.Method, named); err != nil {
 			return rpcErrorf(mcp.HEADER_MISMATCH, "%v", err)
 		}
 	}

@@ -3,13 +3,17 @@ package serve
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"strconv"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/agrun/agrun/stdlib/auth"
 )
@@ -41,9 +45,12 @@ func (p *Problem) Write(w http.ResponseWriter) {
 func JSON(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(v) // the client may be gone
+	_ = WriteJSON(w, v) // the client may be gone
+}
+
+// WriteJSON writes a line as encoding/json would without escapes for HTML, but reads raw parts several times as fast.
+func WriteJSON(w io.Writer, v any) error {
+	return jsonv2.MarshalEncode(jsontext.NewEncoder(w, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false)), v)
 }
 
 // Admit asks a caller who sent r, and counts the request against that sender's
