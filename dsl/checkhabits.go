@@ -119,6 +119,15 @@ func (c scriptChecker) habitualCall(call *syntax.CallExpr) {
 			}
 		}
 	}
+	if b := builtinOf(c.constant(call.Fn)); b != nil && b.Name == "attempt" && len(call.Args) > 0 {
+		if inner, ok := call.Args[0].(*syntax.CallExpr); ok {
+			callee := c.constant(inner.Fn)
+			_, isComponent := AsComponent(callee)
+			if effect := builtinOf(callee); isComponent || effect != nil && (effect.Kind == Read || effect.Kind == Write) {
+				c.loader.report(syntax.Start(inner), "this call is made before attempt can catch its error\ngive attempt the function and then its arguments, as in attempt(http.get, address)")
+			}
+		}
+	}
 	dot, ok := call.Fn.(*syntax.DotExpr)
 	if !ok || c.probes {
 		return

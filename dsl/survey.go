@@ -12,6 +12,7 @@ func (l *loader) survey(s *source) {
 	p := l.program
 	var loose int // mentions of run or run.result, less those that show what they are for
 	syntax.Walk(s.file, func(n syntax.Node) bool {
+		s.viewHeaders(n)
 		switch n := n.(type) {
 		case *syntax.Ident:
 			s.probes = s.probes || n.Name == "hasattr"

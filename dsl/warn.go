@@ -2,6 +2,8 @@ package dsl
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 
 	"go.starlark.net/resolve"
@@ -158,6 +160,7 @@ func (w *warner) node(n *Node) {
 			w.warn(n.Items[i+1].Pos, "%s can never run, because it follows finish\nremove one of them, or put finish in a case of a switch", n.Items[i+1].Name)
 		}
 	case StepNode:
+		w.handlers(n)
 		if n.Retry == 0 {
 			break
 		}
@@ -169,6 +172,23 @@ func (w *warner) node(n *Node) {
 	}
 	for child := range n.Children() {
 		w.node(child)
+	}
+}
+
+// handlers finds keys of on_error that are guesses at a code, unless a script spells them as one.
+func (w *warner) handlers(n *Node) {
+	meant := map[string]string{
+		"Exception": "*", "error": "*", "default": "*", "timeout": "step.timeout", "TimeoutError": "step.timeout",
+		"budget": "limit.budget", "deadline": "limit.deadline", "network": "http.network", "expired": "pause.expired",
+	}
+	for _, handler := range n.OnError {
+		if meant[handler.Name] == "" {
+			continue
+		}
+		raised := regexp.MustCompile(`(?:code\s*=|,)\s*["']` + handler.Name + `(?:\.[^"']*)?["']\s*[,)]`)
+		if !slices.ContainsFunc(slices.Collect(maps.Values(w.program.texts)), raised.MatchString) {
+			w.warn(n.Pos, "no error has the code %q, so on_error never takes that flow\nwrite %q", handler.Name, meant[handler.Name])
+		}
 	}
 }
 

@@ -78,6 +78,9 @@ func (a *agent) guard(c *interp.Context, s side, v starlark.Value) (starlark.Val
 		if passed == starlark.None && v != starlark.None {
 			return nil, dsl.Errorf("step.error", "the guard %s of %s returned nothing; return the value to let it through, or call fail", fn.Name(), a.name)
 		}
+		if passed.Type() == "bool" && v.Type() != "bool" { // False would let a refused call go on
+			return nil, dsl.Errorf("step.error", "the guard %s of %s returned %s; return the value to let it through, or call fail", fn.Name(), a.name, passed)
+		}
 		if v, err = want.Conform(passed); err != nil {
 			return nil, dsl.Errorf(s.String()+".invalid", "the guard %s of %s returned a wrong value: %v", fn.Name(), a.name, err)
 		}

@@ -16,7 +16,7 @@ import (
 func responseType() *dsl.Type {
 	return dsl.NewRecordType("Response",
 		dsl.Field{Name: "status", Type: dsl.Int},
-		dsl.Field{Name: "headers", Type: dsl.DictOf(dsl.Str), Doc: "By name, spelt as in Content-Type."},
+		dsl.Field{Name: "headers", Type: dsl.DictOf(dsl.Str), Doc: "By name, spelt as in Content-Type. A lookup written on .headers itself matches in any letter case."},
 		dsl.Field{Name: "text", Type: dsl.Str},
 	).WithMethods(&dsl.Builtin{
 		Name: "json", Doc: "Reads the text as JSON.",

@@ -74,6 +74,8 @@ func Reword(message string) string {
 		return strings.Fields(message)[2] + " is used before it is given a value\nassigning to a name anywhere in a function makes it local to all of that function"
 	case has("string value is not iterable"), has("got string, want iterable"):
 		return message + "\nfor its characters write text.codepoints(), and for its words text.split()"
+	case has("unhandled index operation builtin_function_or_method["), has("unknown binary op: builtin_function_or_method | "), has("unknown binary op: type | "):
+		return "this is not how a type is written\n" + ForName("Optional")
 	case has("unknown binary op: string + "), has("unknown binary op: ") && strings.HasSuffix(message, " + string"):
 		return strings.Replace(message, "unknown binary op:", "cannot compute", 1) + "\nturn the value into text first, with str(value)"
 	case has("unknown binary op: "):
@@ -97,6 +99,8 @@ func Reword(message string) string {
 	case noAttribute && has("field or method"):
 		if advice := forAttribute(owner, attribute); advice != "" {
 			return owner + " has no ." + attribute + "\n" + advice
+		} else if owner == "NoneType" {
+			return message + "\nthe value is None, which is also what a function gives if it has no return"
 		} else if owner == "dict" {
 			return message + "\nread a key with brackets: value[\"" + attribute + "\"]"
 		}
