@@ -1,8 +1,11 @@
 package dsl_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
+
+	"github.com/agrun/agrun/dsl"
 )
 
 func TestNestingWithinTheLimitsWorks(t *testing.T) {
@@ -26,4 +29,10 @@ func TestNestingPastTheLimitsIsStopped(t *testing.T) {
 		_, err := tryLoad(script)
 		failsWith(t, err, want)
 	}
+}
+
+func TestJSONTakesMemoryInProportion(t *testing.T) {
+	must(dsl.Any.FromJSON([]byte("[" + strings.Repeat(`{"x":1},`, 150_000) + "1]")))
+	_, err := dsl.Any.FromJSON([]byte("[" + strings.Repeat("{},", 150_000) + "1]"))
+	equal(t, errors.Is(err, dsl.ErrTooLarge), true)
 }

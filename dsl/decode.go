@@ -226,6 +226,7 @@ func (d *decoder) secret(depth int) *Secret {
 		part := secretPart{form: SecretForm(d.byte()), text: d.text()}
 		if part.form > lastForm || depth > maxNesting {
 			d.fail()
+			return &Secret{} // one with a bad part could not even be hashed as a key
 		} else if part.form > namedForm {
 			d.byte() // its tag
 			part.inner = d.secret(depth + 1)

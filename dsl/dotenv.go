@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unicode"
 
 	"go.starlark.net/syntax"
 
@@ -50,7 +51,7 @@ var errNotASetting = errors.New("this line is not a setting\nwrite NAME=value, c
 
 // line reads a blank line, a comment or a setting, which may span lines inside quotes.
 func (r *dotenvReader) line() (err error) {
-	r.rest = strings.TrimLeft(r.rest, dotenvSpace)
+	r.rest = strings.TrimLeft(r.rest, dotenvSpace+"\ufeff") // each of two joined files may have a mark
 	line, below, _ := strings.Cut(r.rest, "\n")
 	if line == "" || line[0] == '#' {
 		r.rest = below
@@ -92,7 +93,7 @@ func (r *dotenvReader) bare(text string) (string, error) {
 func (r *dotenvReader) quoted() (string, error) {
 	quote, text := r.rest[0], r.rest[1:]
 	// The backslashes of "C:\new\temp" are not escapes, as those of "C:\\new" are.
-	windowsPath := len(text) > 3 && text[1:3] == `:\` && text[3] != '\\'
+	windowsPath := len(text) > 3 && text[1:3] == `:\` && unicode.IsLetter(rune(text[0])) && !strings.Contains(`\$"`, text[3:4])
 	escapes := quote == '"' && !windowsPath
 	end := 0
 	for ; end < len(text) && text[end] != quote; end++ {

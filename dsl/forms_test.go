@@ -33,7 +33,7 @@ func TestDotenvValues(t *testing.T) {
 		"A= # to do": "", "A=1 # one # two": "1", "A=#fff": "#fff", "A=pa#ss": "pa#ss", "A\t=\tx\t": "x", "A: x": "x", "A=a=b==": "a=b==",
 		`A=C:\new\temp`: `C:\new\temp`, `A="C:\new\temp\"`: `C:\new\temp\`, `A="C:\\new"`: `C:\new`, `A='a\'`: `a\`, `A="\d+\n"`: "\\d+\n",
 		`A="say \"hi\""`: `say "hi"`, `A=it's`: "it's", `A={"a": 1}`: `{"a": 1}`, `A='${B}'`: "${B}", `A="\${B}"`: "${B}",
-		"low=1\nA=${low}": "1", "A=${NOT:-d}": "d", "SET=own\nA=${SET}": "from the process", "A=1\nA=2": "2", "my-name=1\nA=2": "2",
+		"low=1\nA=${low}": "1", "A=${NOT:-d}": "d", "SET=own\nA=${SET}": "from the process", "A=1\n\ufeffA=2": "2", "my-name=1\nA=2": "2",
 		strings.Repeat("#\n", 1<<20) + "A=1": "1",
 	} {
 		if got, _ := load(t, "", ".env", line).LookupSecret("A"); got != want {

@@ -18,6 +18,10 @@ const byteOrderMark = "\ufeff"
 // maxDigits bounds an integer in JSON, since reading one takes quadratic time.
 const maxDigits = 4300
 
+// A dict takes some 500 bytes however empty it is, so a request of "{},{},..." would take
+// gigabytes. Past the first dicts, each needs a share of the text that real data has.
+const freeDicts, bytesForADict = 100_000, 16
+
 // FromJSON reads one JSON value of type t. Objects keep their key order and
 // integers their exact size. A key given twice is an error, since readers
 // disagree on which counts.
@@ -33,7 +37,7 @@ func (t *Type) FromReply(data []byte) (starlark.Value, error) {
 
 func (t *Type) fromJSON(data []byte, c conforming) (starlark.Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	r := jsonReader{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
+	r := jsonReader{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), new(freeDicts + len(data)/bytesForADict)}
 	v, err := r.read(t, c)
 	if bad, ok := errors.AsType[*valueError](err); ok && !bad.tooLarge {
 		// Broken JSON is the more basic fault, wherever it lies.
@@ -71,7 +75,10 @@ func (t *Type) fromJSON(data []byte, c conforming) (starlark.Value, error) {
 
 // A jsonReader builds lists and records straight from tokens, and leaves other
 // types to conform. Its errors are a *valueError or the decoder's.
-type jsonReader struct{ *jsontext.Decoder }
+type jsonReader struct {
+	*jsontext.Decoder
+	dictsLeft *int
+}
 
 func (r jsonReader) read(t *Type, c conforming) (starlark.Value, error) {
 	v, err := r.readRaw(t.required(), c)
@@ -171,6 +178,9 @@ func (r jsonReader) readMember(key string, t *Type, c conforming) (starlark.Valu
 }
 
 func (r jsonReader) readDict(c conforming) (starlark.Value, error) {
+	if *r.dictsLeft--; *r.dictsLeft < 0 {
+		return nil, &valueError{message: "the value has too many objects for its size; send them in several parts", tooLarge: true}
+	}
 	dict := new(starlark.Dict)
 	return dict, r.readObject(func(key string) error {
 		v, err := r.readMember(key, Any, c)

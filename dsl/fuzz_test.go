@@ -18,6 +18,7 @@ func FuzzDecode(f *testing.F) {
 	for range 60 {
 		f.Add(must(dsl.Encode(g.any(0))))
 	}
+	f.Add("d\x01x\x01\x81") // a damaged secret as a key
 	f.Fuzz(func(t *testing.T, enc string) {
 		for _, p := range []*dsl.Program{p, nil} {
 			v, err := dsl.Decode(enc, p)
@@ -65,7 +66,7 @@ func FuzzFromJSON(f *testing.F) {
 
 // Any value, once quoted, is read back exactly. Any file is read or has its line named.
 func FuzzDotenv(f *testing.F) {
-	for _, seed := range []string{"pa$$ #w", `C:\new\`, "A=1\nexport B = \"${A}\\n\" # c\nC='x\ny'", "A=${B:-c}", `say "hi"`, "A: “x”"} {
+	for _, seed := range []string{"pa$$ #w", `C:\new\`, "A=1\nexport B = \"${A}\\n\" # c\nC='x\ny'", "A=${B:-c}", `say "hi"`, "A: “x”", "a:$"} {
 		f.Add(seed)
 	}
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "\r", `\r`)
@@ -73,7 +74,7 @@ func FuzzDotenv(f *testing.F) {
 		if _, err := tryLoad("", ".env", text); err != nil && !strings.HasPrefix(err.Error(), ".env") {
 			t.Fatal(err)
 		}
-		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\x1b") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\x1b") || strings.Index(text, ":\r") == 1 { // escaped, that is a Windows path
 			return
 		}
 		p := load(t, "", ".env", `A="`+escape.Replace(text)+"\" # note\nB=${A}")

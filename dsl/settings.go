@@ -16,7 +16,7 @@ func settingBuiltins() []*Builtin {
 		Example: `env("SHOP_URL", default = "http://127.0.0.1:9000")`,
 		Params: []Param{
 			{Name: "name", Type: Str, Doc: "The variable's name."},
-			{Name: "default", Optional: true, Doc: "The value when it is not set, which may be None."},
+			{Name: "default", Optional: true, Doc: "The value when it is not set, which may be None. With a bool or a number, the setting is read as one."},
 		},
 	}, {
 		Name: "secret", Fn: declareSecret,
@@ -125,7 +125,7 @@ func readSetting(c *Call) (starlark.Value, error) {
 	case hasPassword(value):
 		return nil, fmt.Errorf("env: %s holds a URL with a password\n"+advice, name, name)
 	case found:
-		return starlark.String(value), nil
+		return settingLike(name, value, c.Value("default"))
 	case c.Given("default"):
 		return c.Value("default"), nil
 	}

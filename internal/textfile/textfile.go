@@ -129,7 +129,11 @@ func Lines(text io.Reader, limit int) *bufio.Scanner {
 			return 0, nil, nil
 		}
 		searched = 0
-		return bufio.ScanLines(data, atEOF)
+		n, line, err := bufio.ScanLines(data, atEOF)
+		return n, TrimMark(line), err
 	})
 	return lines
 }
+
+// TrimMark drops the byte-order mark that begins a line where two files were joined.
+func TrimMark(line []byte) []byte { return bytes.TrimPrefix(line, []byte("\ufeff")) }

@@ -141,6 +141,7 @@ func (b *batch) decode(z *gzip.Writer) {
 	options := json.WithUnmarshalers(json.UnmarshalFunc(readMoney))
 	number := b.first - 1
 	for line := range bytes.Lines(b.text) {
+		line = textfile.TrimMark(line)
 		if number++; len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}

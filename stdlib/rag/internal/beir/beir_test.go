@@ -8,7 +8,7 @@ import (
 )
 
 func TestEvaluate(t *testing.T) {
-	questions, err := ReadQuestions(strings.NewReader("\ufeff{\"_id\": 1, \"text\": \"a\"}\r\n\r\n{\"_id\": \"2\", \"text\": \"b\"}\r\n{\"_id\": \"3\", \"text\": \"unjudged\"}"))
+	questions, err := ReadQuestions(strings.NewReader("\ufeff{\"_id\": 1, \"text\": \"a\"}\r\n\r\n\ufeff{\"_id\": \"2\", \"text\": \"b\"}\r\n{\"_id\": \"3\", \"text\": \"unjudged\"}"))
 	if err != nil {
 		t.Fatal(err)
 	}

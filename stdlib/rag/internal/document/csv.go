@@ -122,7 +122,12 @@ func filled(cells []string) int {
 	return len(slices.DeleteFunc(slices.Clone(cells), isEmpty))
 }
 
+// labelled puts each cell under its column's name. A row with more cells than there are
+// columns has a separator too many at a place unknown, so its names and cells stay apart.
 func labelled(header, cells []string) string {
+	if header != nil && len(cells) > len(header) && filled(cells[len(header):]) > 0 {
+		return clip(strings.Join(header, " | ")) + "\n" + strings.Join(cells, " | ")
+	}
 	var text strings.Builder
 	for i, cell := range cells {
 		if cell = strings.TrimSpace(cell); cell == "" {

@@ -14,6 +14,7 @@ func TestCSVHeaders(t *testing.T) {
 		"item,note,\nTea,green,new\nCake,sweet,\n":               "item: Tea\nnote: green\nnew",
 		",item,price\n0,Tea,1\n1,Cake,2\n":                       "0\nitem: Tea\nprice: 1",
 		"item,price\nTea,n/a\nCake,2\n":                          "item: Tea\nprice: n/a",
+		"item,price\nTea, green,2\nCake,3\nBun,4\nPie,5\n":       "item | price\nTea | green | 2",
 		"item,price,,\nTea,n/a,,\nCake,2,,\n":                    "item: Tea\nprice: n/a",
 	} {
 		if got, err := read(CSV, 500, strings.NewReader(text)); err != nil || len(got) == 0 || got[0] != (Chunk{"row=2", "", want}) {
