@@ -7,6 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"github.com/agrun/agrun/internal/jsoncheck"
 )
 
 // A Tool is something that a model may call.
@@ -31,7 +33,7 @@ type Call struct {
 // Broken reports whether the arguments are anything but a whole JSON object.
 // A broken call must not be run.
 func (c *Call) Broken() bool {
-	return !strings.HasPrefix(c.Args, "{") || !gjson.Valid(c.Args)
+	return !strings.HasPrefix(c.Args, "{") || !jsoncheck.Valid(c.Args)
 }
 
 // ToolName returns name in a form that every API accepts: at most 64 letters,

@@ -2,11 +2,13 @@ package openai
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/stdlib/llm/internal/wire"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
@@ -14,7 +16,7 @@ import (
 // chatReply assembles the chunks of a chat completion.
 type chatReply struct {
 	text    wire.Text
-	refusal string
+	refusal strings.Builder
 	calls   []*chatCall
 	finish  string
 	usage   model.Usage
@@ -23,6 +25,9 @@ type chatReply struct {
 	details  []*reasoningDetail
 	extra    string
 }
+
+// maxCalls bounds the calls of a reply, among which each fragment has to find its own.
+const maxCalls = 1000
 
 var thoughtKeys = [2]string{"reasoning_content", "reasoning"}
 
@@ -58,7 +63,9 @@ func (r *chatReply) member(key string, v gjson.Result) *model.Error {
 	}
 	switch key {
 	case "delta", "message":
-		v.ForEach(r.delta)
+		if v.ForEach(r.delta); len(r.calls) > maxCalls {
+			return wire.Unavailable(fmt.Sprintf("the reply has more than %d tool calls", maxCalls))
+		}
 	case "finish_reason":
 		r.finish = cmp.Or(v.Str, r.finish)
 	case "usage":
@@ -84,10 +91,12 @@ func (r *chatReply) delta(key, v gjson.Result) bool {
 			}
 		}
 	case "refusal":
-		r.refusal += v.Str
+		r.refusal.WriteString(v.Str)
 	case "tool_calls":
 		for _, d := range v.Array() {
-			r.callDelta(d)
+			if len(r.calls) <= maxCalls {
+				r.callDelta(d)
+			}
 		}
 	case thoughtKeys[0]:
 		r.think(0, v.Str)
@@ -167,7 +176,7 @@ func (c *chatCall) endsAt(id, name, args string) bool {
 	case c.args.Len() == 0:
 		return args == "" // a second opening, after a call without arguments
 	}
-	return gjson.Valid(c.args.String())
+	return strings.HasSuffix(strings.TrimSpace(c.args.String()), "}") && jsoncheck.Valid(c.args.String()) || c.args.String() == "null"
 }
 
 // A reasoningDetail is an element of reasoning_details, whose text may come in pieces.
@@ -237,8 +246,8 @@ func (r *chatReply) Reply() (model.Reply, *model.Error) {
 		reply.Message.Calls = append(reply.Message.Calls, model.Call{ID: c.id, Name: c.name, Args: c.args.String(), Opaque: c.extra})
 	}
 	switch {
-	case r.refusal != "":
-		return reply, wire.Refused(r.refusal)
+	case r.refusal.Len() > 0:
+		return reply, wire.Refused(r.refusal.String())
 	case r.finish == "":
 		return reply, wire.EndedEarly()
 	case r.finish == "length", r.finish == "model_length":

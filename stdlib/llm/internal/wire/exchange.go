@@ -10,13 +10,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/openai/openai-go/v3/packages/ssestream"
 	"github.com/tidwall/gjson"
 
+	"github.com/agrun/agrun/internal/jsoncheck"
+	"github.com/agrun/agrun/stdlib/internal/sse"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
@@ -109,16 +109,20 @@ func (x Exchange) read(ctx context.Context, res *http.Response, watchdog *time.T
 		if err != nil {
 			return x.broken(ctx, err)
 		}
-		if !gjson.ValidBytes(whole) {
+		if !jsoncheck.Valid(string(whole)) {
 			return notJSON(string(whole))
 		}
 		return x.Assembler.Whole(gjson.ParseBytes(whole))
 	}
 
-	// The blank line delivers a last event that the server left unterminated.
-	events := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(body, strings.NewReader("\n\n")))})
-	for events.Next() {
-		last, failure := x.event(events.Event().Data)
+	for data, err := range sse.Events(body, maxStream) {
+		if errors.Is(err, sse.ErrTooLarge) {
+			err = errTooLarge
+		}
+		if err != nil {
+			return x.broken(ctx, err)
+		}
+		last, failure := x.event(data)
 		if failure != nil {
 			return failure
 		}
@@ -127,9 +131,6 @@ func (x Exchange) read(ctx context.Context, res *http.Response, watchdog *time.T
 			_, _ = io.Copy(io.Discard, res.Body)
 			return nil
 		}
-	}
-	if err := events.Err(); err != nil {
-		return x.broken(ctx, err)
 	}
 	return nil
 }
@@ -152,7 +153,7 @@ func (x Exchange) event(data []byte) (last bool, err *model.Error) {
 		return false, nil
 	case text == "[DONE]":
 		return true, nil
-	case !gjson.Valid(text):
+	case !jsoncheck.Valid(text):
 		return true, notJSON(text)
 	}
 	return x.Assembler.Event(gjson.Parse(text))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/stdlib/internal/outbound"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
@@ -54,7 +55,7 @@ func StreamError(e gjson.Result) *model.Error {
 
 func statusError(res *http.Response, body []byte) *model.Error {
 	e := gjson.Result{Type: gjson.String, Str: string(body)}
-	if gjson.ValidBytes(body) {
+	if jsoncheck.Valid(string(body)) {
 		e = gjson.ParseBytes(body)
 		if e.IsArray() { // Gemini
 			e = e.Get("0")
