@@ -32,14 +32,15 @@ json.encode({"a": [math.inf]})  =>  !json.encode: ["a"][0]: JSON cannot hold the
 json.decode('{"z": 1, "a": 100000000000000000000}')  =>  {"z": 1, "a": 100000000000000000000}
 json.decode('{"sku": "a", "cents": 1}', type = Line)  =>  Line(sku = "a", cents = 1)
 json.decode("nope", default = None)  =>  None
-json.decode("{'a': 1}")  =>  !json.decode: not valid JSON at line 1, column 2: invalid character '\'' at start of value
+json.decode("{'a': 1}")  =>  !json.decode: not valid JSON at line 1, column 2: invalid character '\'' at start of value; strings take double quotes
 yaml.decode("\ufeffz: 010\r\na: [no, true, ~, 1.5, 0x1F, 2027-01-04, '7', 100000000000000000000]")  =>  {"z": 10, "a": ["no", True, None, 1.5, 31, "2027-01-04", "7", 100000000000000000000]}
 yaml.decode("a: &a {x: 1, y: 2}\nb: {x: 3, <<: *a}\n---\n")["b"]  =>  {"x": 3, "y": 2}
+yaml.decode("!!int " + "9" * 5000000)  =>  !yaml.decode: line 1: cannot read this value as !!int
 yaml.decode("# nothing")  =>  None
 yaml.decode("a: 1\na: 2")  =>  !yaml.decode: line 2: the key "a" is given twice
 yaml.decode("a: 1\n---\nb: 2")  =>  !yaml.decode: a second document begins at line 2
-yaml.decode("a: &a [*a]")  =>  !yaml.decode: line 1: the document is nested more than 128 deep, or its aliases expand too far
-yaml.decode("[&a0 [1, 1], " + "".join(["&a%d [*a%d, *a%d], " % (i + 1, i, i) for i in range(60)]) + "]")  =>  !yaml.decode: line 1: the document is nested more than 128 deep, or its aliases expand too far
+yaml.decode("a: &a [*a]")  =>  !line 1: the document contains itself, or is nested more than 128 deep
+yaml.decode("[&a0 [1, 1], " + "".join(["&a%d [*a%d, *a%d], " % (i + 1, i, i) for i in range(60)]) + "]")  =>  !line 1: the document's aliases expand to more than a million values
 yaml.decode("sku: a\ncents: many", type = Line)  =>  !yaml.decode: cents: want int, got "many"
 yaml.encode({"z": ["no", "12:30", 1.0, None], "a": "one\ntwo"})  =>  "z:\n  - \"no\"\n  - \"12:30\"\n  - 1.0\n  - null\na: |-\n  one\n  two\n"
 [s for s in [a + b + c for a in ["", " ", "\n", "\t", "1", "-", "é", "true", "0x1", "#", "\u2028"] for b in ["", "\n", ": ", "e3", "\r"] for c in ["", "a", " ", "\n"]] if yaml.decode(yaml.encode({s: [s]})) != {s: [s]}]  =>  []

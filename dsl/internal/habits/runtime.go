@@ -66,8 +66,6 @@ func Reword(message string) string {
 		}
 		return "this " + kind + " is frozen: it is a global or part of a record, and a run cannot change it\n" +
 			"change a copy, made with list(x) or dict(x); " + FrozenAdvice
-	case has("Starlark stack overflow"):
-		return "functions call each other too deeply\nlook for recursion without an end, or use a while loop"
 	case has("global variable") && has("referenced before assignment"):
 		return strings.Fields(message)[2] + " is used before it is defined\nmove its definition above the code that runs at this point"
 	case has("local variable") && has("referenced before assignment"):
