@@ -217,6 +217,9 @@ func (x *execution) storedLocked(b *batch, e journal.Entry) journal.Entry {
 // the flow and the next step's input within two commits, so that is how long
 // values are remembered.
 func (x *execution) blobLocked(b *batch, value string) uint64 {
+	if x.spec != nil && x.row.Parent == "" && value == x.spec.Input { // a retry may give a child another
+		return journal.InputBlob
+	}
 	n := x.blobs[value]
 	if n != 0 {
 		return n

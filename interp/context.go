@@ -104,7 +104,7 @@ func (x *execution) function(s *scope, f *frame, fn starlark.Callable, in string
 func (c *Context) Apply(fn starlark.Value, args ...starlark.Value) (starlark.Value, error) {
 	if c.thread == nil {
 		c.thread = &starlark.Thread{Print: c.print}
-		c.thread.SetMaxExecutionSteps(c.x.eng.limits.Steps)
+		dsl.Bound(c.thread, c.x.eng.limits.Steps)
 		dsl.SetRuntime(c.thread, (*runtime)(c))
 	}
 	defer context.AfterFunc(c.s.ctx, c.cancelThread)()

@@ -44,6 +44,7 @@ type execution struct {
 	loaded     bool
 	mailDue    bool // mail was announced before the run was loaded
 	closed     bool
+	output     []byte // as JSON, once it has ended
 
 	next            *batch
 	create          *stores.Create // until the first commit
@@ -345,7 +346,7 @@ func (x *execution) end(out string, fault *journal.Fault, err error) (*stores.Ru
 	if fault != nil && fault.Owner == topOwner && (fault.Code == codeCancelled || x.sum.Recall != nil && fault.Code == x.sum.Recall.Code) {
 		status, fault = stores.Cancelled, asFault(release(fault, topOwner))
 	}
-	x.sum.Output, x.sum.Fault, x.sum.Sleep = string(output), fault, 0
+	x.output, x.sum.Output, x.sum.Fault, x.sum.Sleep = output, string(output), fault, 0
 	if x.row.Parent != "" {
 		x.returnSignalsLocked()
 		x.reportLocked(state, out, fault)

@@ -34,12 +34,22 @@ func (e *Engine) spec(ctx context.Context, run string) (*journal.Spec, error) {
 
 // A blobReader puts large values back into entries, reading each once.
 type blobReader struct {
-	read func(n uint64) ([]byte, error)
+	read func(n uint64) (string, error)
 	seen map[uint64]string
 }
 
 func (e *Engine) blobsOf(ctx context.Context, run string) *blobReader {
-	return &blobReader{read: func(n uint64) ([]byte, error) { return e.record(ctx, run, journal.BlobKey(n)) }}
+	return &blobReader{read: func(n uint64) (string, error) {
+		if n != journal.InputBlob {
+			b, err := e.record(ctx, run, journal.BlobKey(n))
+			return string(b), err
+		}
+		spec, err := e.spec(ctx, run)
+		if err != nil {
+			return "", err
+		}
+		return spec.Input, nil
+	}}
 }
 
 func (r *blobReader) fill(e *journal.Entry) error {
@@ -61,7 +71,7 @@ func (r *blobReader) one(n *uint64, value *string) error {
 		if r.seen == nil {
 			r.seen = map[uint64]string{}
 		}
-		r.seen[*n] = string(b)
+		r.seen[*n] = b
 	}
 	*value, *n = r.seen[*n], 0
 	return nil

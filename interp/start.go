@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
@@ -247,11 +248,9 @@ func jsonOf(input any) ([]byte, error) {
 // digestOf stands for a request's input, however its JSON was spaced and ordered.
 func digestOf(r *Request) string {
 	text, _ := jsonOf(r.Input) // a value that is not JSON is refused later
-	d := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	d.UseNumber()
-	var v any
-	if d.Decode(&v) == nil {
-		text, _ = json.Marshal(v)
+	same := jsontext.Value(bytes.TrimPrefix(text, []byte("\ufeff"))).Clone()
+	if same.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true)) == nil {
+		text = same
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])

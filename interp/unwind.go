@@ -156,6 +156,10 @@ func (x *execution) classify(s *scope, at *frame, err error) error {
 		f = *x.faultOf(e)
 	} else if strings.Contains(err.Error(), tooManySteps) {
 		f = *faultf("limit.steps", "the function took more than %d Starlark steps; is a loop endless?", x.eng.limits.Steps)
+	} else if dsl.NestsTooDeeply(err) {
+		f = *faultf("limit.depth", "%s", message)
+	} else if errors.Is(err, dsl.ErrTooLarge) {
+		f = *faultf("limit.size", "%s", x.eng.secrets.hide(message))
 	} else if s.ctx.Err() != nil {
 		return x.classify(s, at, context.Cause(s.ctx))
 	} else {

@@ -67,8 +67,11 @@ func (x *execution) conform(t *dsl.Type, enc, code, what string) (string, error)
 		}
 		return "", faultf(code, "the %s of %s: %s", side, what, messageOf(err))
 	}
-	if s, ok := v.(starlark.String); ok && s == fit {
-		return enc, nil
+	switch v.(type) {
+	case starlark.String, *dsl.Record, *starlark.List, *starlark.Dict:
+		if v == fit { // it needed no change
+			return enc, nil
+		}
 	}
 	return x.pack(fit)
 }

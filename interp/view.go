@@ -224,6 +224,11 @@ func (e *Engine) Request(ctx context.Context, id string) (*Request, error) {
 }
 
 func (e *Engine) view(ctx context.Context, row *stores.Run) (*Run, error) {
+	return e.viewWith(ctx, row, nil)
+}
+
+// viewWith is view for a run whose output may be known.
+func (e *Engine) viewWith(ctx context.Context, row *stores.Run, known []byte) (*Run, error) {
 	sum, err := summaryOf(row)
 	if err != nil {
 		return nil, err
@@ -232,7 +237,9 @@ func (e *Engine) view(ctx context.Context, row *stores.Run) (*Run, error) {
 		ID: row.ID, Status: row.Status, Pauses: []Pause{}, Start: row.Start, RootID: row.Root, ParentID: row.Parent,
 		Tenant: row.Tenant, Owner: row.Owner, Thread: row.Thread, Program: row.Program, Created: row.Created.UTC(), Updated: row.Updated.UTC(),
 	}
-	if row.Status.Ended() {
+	if known != nil && row.Status == stores.Finished {
+		run.Output = known
+	} else if row.Status.Ended() {
 		output := journal.Entry{Value: sum.Output, ValueBlob: sum.OutputBlob}
 		if err := e.blobsOf(ctx, row.ID).fill(&output); err != nil {
 			return nil, err

@@ -34,12 +34,13 @@ func (e *Engine) wait(ctx context.Context, id, root string, w *watcher, toEnd bo
 	for {
 		e.mu.Lock()
 		ended, err, alone, atWork := w.ended, w.err, e.workers == 0, e.active[id] != nil
+		output := w.output
 		e.mu.Unlock()
 		if err != nil {
 			return nil, err
 		}
 		if ended != nil && id == root {
-			return e.view(ctx, ended)
+			return e.viewWith(ctx, ended, output)
 		}
 		var next time.Time
 		if alone {

@@ -176,7 +176,7 @@ func (e *Engine) launch(x *execution) {
 		e.freeLocked(1)
 		if left != nil && id == root && left.Status.Ended() {
 			for _, w := range e.watchers[root] {
-				w.ended = left
+				w.ended, w.output, x.output = left, x.output, nil // no two may share it
 				poke(w.nudge)
 			}
 			return
@@ -247,7 +247,9 @@ func (e *Engine) renew() {
 type watcher struct {
 	nudge chan struct{}
 	ended *stores.Run
-	err   error
+	// output is that of ended, which spares reading it back.
+	output []byte
+	err    error
 }
 
 func (e *Engine) watch(root string) (*watcher, func()) {

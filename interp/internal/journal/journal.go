@@ -31,6 +31,9 @@ func HistoryKey(seq uint64, part int) string {
 	return string(binary.BigEndian.AppendUint32(b, uint32(part))) //nolint:gosec // a commit has few parts
 }
 
+// InputBlob is the number of the large value that is the Spec's Input, and has no record of its own.
+const InputBlob = 1<<64 - 1
+
 // BlobKey names a large value.
 func BlobKey(n uint64) string {
 	return string(binary.BigEndian.AppendUint64([]byte(BlobPrefix), n))
