@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -175,6 +176,12 @@ func Exec(url, sql string) error {
 	}
 	_, err = conn.Exec(ctx, sql).ReadAll()
 	return errors.Join(err, conn.Close(ctx))
+}
+
+// Dump gives a database as SQL that [Exec] can run.
+func (s *Server) Dump(url string) ([]byte, error) {
+	out, err := s.command(filepath.Join(s.bin, "pg_dump"), "--inserts", "--no-owner", url).Output()
+	return regexp.MustCompile(`(?m)^\\(un)?restrict .*$`).ReplaceAll(out, nil), err // commands of psql's own
 }
 
 // Pooler starts PgBouncer in transaction mode before the server, and gives its address.
