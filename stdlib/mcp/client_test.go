@@ -113,6 +113,29 @@ func TestServerIsSharedAndRestarted(t *testing.T) {
 	}
 }
 
+func TestTenantsDoNotShareAServer(t *testing.T) {
+	a := open(t, awkward+`mcp.server("all", command = [env("SELF")], env = {"AWKWARD_SERVER": "all"}, shared = True).tool("pid", alias = "common", output = int)`)
+	pid := func(start, tenant string) (n int) {
+		run, err := a.engine.Run(t.Context(), interp.Request{Start: start, Tenant: tenant})
+		must(t, err)
+		must(t, run.Decode(&n))
+		return n
+	}
+	first := pid("pid", "acme")
+	if again, other := pid("pid", "acme"), pid("pid", "zenith"); again != first || other == first {
+		t.Errorf("acme had the processes %d and %d, and zenith %d", first, again, other)
+	}
+	if one, other := pid("common", "acme"), pid("common", "zenith"); one != other {
+		t.Errorf("a shared server had the processes %d and %d", one, other)
+	}
+	for i := range 31 {
+		pid("pid", fmt.Sprint(i))
+	}
+	process, err := os.FindProcess(first)
+	must(t, err)
+	eventually(t, "the longest unused has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
+}
+
 func TestTimeoutCancelsTheCall(t *testing.T) {
 	a := open(t, awkward)
 	a.run("pid", "null")

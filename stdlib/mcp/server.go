@@ -34,13 +34,14 @@ type Server struct {
 	env       []starlark.Tuple
 	headers   starlark.Value // a dict, a function that gives one, or nil
 	timeout   time.Duration
+	shared    bool   // among tenants
 	spelling  string // of all that decides its connection
 }
 
 func serverBuiltin() *dsl.Builtin {
 	return &dsl.Builtin{
 		Name: serverKind, Kind: dsl.Declaration, Methods: serverMethods(),
-		Doc:     "Another program's MCP server. It starts on first use, is shared by all runs, and is started again if it dies.",
+		Doc:     "Another program's MCP server. It starts on first use, is shared by a tenant's runs, and is started again if it dies.",
 		Example: `files = mcp.server("files", command = ["npx", "-y", "@modelcontextprotocol/server-filesystem", "workspace"])`,
 		Params: []dsl.Param{
 			{Name: "name", Type: dsl.Str, Doc: "Its name."},
@@ -51,6 +52,7 @@ func serverBuiltin() *dsl.Builtin {
 			{Name: "transport", Type: dsl.Enum(link.Stdio, link.HTTP, "streamable-http", link.SSE), Optional: true, Doc: "By default a `url` is tried as Streamable HTTP, and then as SSE."},
 			{Name: "target", Type: dsl.Str, Optional: true, Doc: "The server's application name, where it is a service of the mesh."},
 			{Name: "timeout", Type: dsl.Duration, Default: starlark.String("5m"), Doc: "For each request."},
+			{Name: "shared", Type: dsl.Bool, Default: starlark.False, Doc: "Whether all tenants use one process or session, and so whatever it remembers."},
 		},
 		Fn: declareServer,
 	}
@@ -60,6 +62,7 @@ func declareServer(c *dsl.Call) (_ starlark.Value, err error) {
 	s := &Server{
 		Name: c.String("name"), Target: c.String("target"), transport: strings.TrimPrefix(c.String("transport"), "streamable-"),
 		url: c.Value("url"), headers: c.Value("headers"), timeout: c.Duration("timeout"),
+		shared: c.Bool("shared") || c.Has("target") && c.Has("url"), // a service of the mesh admits each request by itself
 	}
 	switch local := c.Has("command"); {
 	case local == c.Has("url"):
@@ -78,7 +81,7 @@ func declareServer(c *dsl.Call) (_ starlark.Value, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.spelling = fmt.Sprint(s.transport, s.command, s.url, s.env, s.headers)
+	s.spelling = fmt.Sprint(s.transport, s.command, s.url, s.env, s.headers, s.shared)
 	return s, c.Declare(serverKind, s.Name, s)
 }
 
@@ -142,8 +145,8 @@ func (s *Server) visit(c *interp.Context) (*visit, error) {
 	return v, nil
 }
 
-// idleTime is how long a session lasts unused where each tenant may have its own.
-const idleTime = 2 * time.Minute
+// idleTime is how long a process or a session lasts unused where there may be many of them.
+const idleTime = 10 * time.Minute
 
 // address says how to reach the server as the app declares it now.
 func (v *visit) address(a *interp.Attempt) (_ *link.Address, err error) {
@@ -158,9 +161,13 @@ func (v *visit) address(a *interp.Attempt) (_ *link.Address, err error) {
 		return text
 	}
 	_, computed := now.headers.(starlark.Callable)
-	to := &link.Address{Name: now.Name, Transport: now.transport, Dir: e.Program().Dir(), Header: http.Header{}, Wanted: func(idle time.Duration) bool {
+	tenant := v.c.Info().Tenant
+	if now.shared {
+		tenant = ""
+	}
+	to := &link.Address{Name: now.Name, Tenant: tenant, Transport: now.transport, Dir: e.Program().Dir(), Header: http.Header{}, Wanted: func(idle time.Duration) bool {
 		later, _ := e.Program().Declared(serverKind, now.Name).(*Server)
-		return later != nil && later.spelling == now.spelling && (!computed || idle < idleTime)
+		return later != nil && later.spelling == now.spelling && (!computed && tenant == "" || idle < idleTime)
 	}}
 	introduce(e, now, to)
 	for _, word := range now.command {

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ type Address struct {
 	Command, Env    []string
 	Dir, URL        string
 	Header          http.Header
+	// Tenant is sent nowhere. It keeps what a server remembers of one tenant from the others.
+	Tenant string
 	// Stamp, if set, adds headers that differ from one request to the next. Peer stands for it.
 	Stamp func(http.Header) `json:"-"`
 	Peer  string
@@ -96,13 +99,31 @@ func (p *Pool) sweep() {
 		p.mu.Lock()
 		for key, c := range p.conns {
 			if c.users == 0 && (c.life.Err() != nil || !c.address.Wanted(time.Since(c.used))) {
-				c.end(errors.New("it was no longer needed"))
+				c.end(errUnneeded)
 				delete(p.conns, key)
 			}
 		}
 		p.mu.Unlock()
 	}
 }
+
+// maxIdle is how many unused connections one server keeps.
+const maxIdle = 32
+
+// makeRoom ends a server's longest unused connection, if it has many. The caller holds p.mu.
+func (p *Pool) makeRoom(name string) {
+	var idle []*conn
+	for _, c := range p.conns {
+		if c.address.Name == name && c.users == 0 && c.life.Err() == nil {
+			idle = append(idle, c)
+		}
+	}
+	if len(idle) >= maxIdle {
+		slices.MinFunc(idle, func(a, b *conn) int { return a.used.Compare(b.used) }).end(errUnneeded)
+	}
+}
+
+var errUnneeded = errors.New("it was no longer needed")
 
 // take gives a connection that is ready. Give it back with release.
 func (p *Pool) take(ctx context.Context, a *Address) (*conn, error) {
@@ -115,6 +136,7 @@ func (p *Pool) take(ctx context.Context, a *Address) (*conn, error) {
 	}
 	c := p.conns[key]
 	if c == nil || c.life.Err() != nil {
+		p.makeRoom(a.Name)
 		c = &conn{pool: p, address: a, ready: make(chan struct{}), flights: map[int64]*flight{}, turns: newTurns(a.Transport)}
 		c.life, c.end = context.WithCancelCause(p.life)
 		p.conns[key] = c
