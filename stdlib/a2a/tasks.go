@@ -297,6 +297,9 @@ func (tasks) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.Lis
 		return nil, v.invalid("want a pageSize of 1 to 100, a pageToken that this service gave, and no negative historyLength")
 	}
 	page := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: cmp.Or(req.PageSize, 50)}
+	if v.who.Anonymous && req.ContextID == "" { // they would be everybody's
+		return page, nil
+	}
 	unsigned, token := *v, ""
 	unsigned.visit = &visit{listener: v.listener, who: v.who}
 	for run, p := range v.each(ctx, req.ContextID) {

@@ -50,6 +50,8 @@ type Identity struct {
 	Operator bool
 	// Local says that it is this machine's own user, about whom no caller was asked.
 	Local bool
+	// Anonymous says that anybody may be it, so its runs are for those who know their ids.
+	Anonymous bool
 }
 
 // Stamp makes r a request of this identity's.
@@ -74,10 +76,14 @@ func (id *Identity) Why(run *interp.Run) *interp.Error {
 	switch e := run.Error; {
 	case e == nil:
 		return &interp.Error{Code: "run.cancelled", Message: "the run was cancelled"}
-	case (strings.HasPrefix(e.Code, "http.") || strings.HasSuffix(e.Code, ".unavailable") || e.Code == "model.auth") && !id.Operator && !id.Local:
+	case isPrivate(e.Code) && !id.Operator && !id.Local:
 		return &interp.Error{Code: e.Code, Message: "a request that the service made has failed; its operator can see why in run " + run.ID}
 	}
 	return run.Error
+}
+
+func isPrivate(code string) bool {
+	return strings.HasPrefix(code, "http.") || strings.HasSuffix(code, ".unavailable") || code == "model.auth" || code == "model.rate-limit"
 }
 
 // A Refusal is the error of a Caller that turns a request away. The sender is told its Reason.

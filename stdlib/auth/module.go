@@ -19,7 +19,7 @@ func Module() dsl.Module {
 			Params:  []dsl.Param{{Name: "tenant", Type: dsl.Str, Default: starlark.String(""), Doc: "The tenant of their runs."}},
 			Fn: func(c *dsl.Call) (starlark.Value, error) {
 				// An owner of its own keeps it from the runs of the command line and of triggers, whose ids can be guessed.
-				id := &Identity{Tenant: c.String("tenant"), Owner: "anyone"}
+				id := &Identity{Tenant: c.String("tenant"), Owner: "anyone", Anonymous: true}
 				return Value(Func(func(context.Context, *Request) (*Identity, error) { return id, nil })), nil
 			},
 		},

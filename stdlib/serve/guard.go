@@ -49,7 +49,7 @@ func (s *Server) screen(w http.ResponseWriter, r *http.Request, open, public boo
 	switch {
 	case !named && local && !loopbackName(r.Host), !named && !local && !public && len(s.options.Hosts) > 0:
 		return forbidden("serve.host", "this service is not known as %.100q; if it should be, start it with --allow-host", hostname(r.Host))
-	case open && (!local || named && !loopbackName(r.Host)):
+	case open && (!local || forwarded(r) || named && !loopbackName(r.Host)):
 		return forbidden("auth.no-caller", "this route has no caller, so it answers only on this machine")
 	case r.ContentLength > s.options.MaxBody:
 		return s.tooLarge()
@@ -72,6 +72,11 @@ func forbidden(code, format string, args ...any) *Problem {
 func onLoopback(r *http.Request) bool {
 	addr, isTCP := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	return !isTCP || addr.IP.IsLoopback()
+}
+
+// forwarded reports whether a proxy says that it passed the request on. Many give it their own Host.
+func forwarded(r *http.Request) bool {
+	return slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip"}, func(name string) bool { return r.Header[name] != nil })
 }
 
 func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }
