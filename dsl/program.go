@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -173,6 +174,9 @@ func (p *Program) Snapshot() []byte {
 func (p *Program) Restore(snapshot []byte) (*Program, error) {
 	d := decoder{rest: string(snapshot)}
 	version := d.byte()
+	if version > snapshotVersion {
+		return nil, fmt.Errorf("the stored program has format %d, and this agrun reads up to %d; upgrade agrun", version, snapshotVersion)
+	}
 	l := newLoader(p.fsys, d.text(), Options{Modules: p.modules, Dir: p.dir})
 	l.restoring, l.program.environment = true, p.environment
 	for _, table := range []map[string]string{l.program.texts, l.program.env} {
@@ -183,7 +187,7 @@ func (p *Program) Restore(snapshot []byte) (*Program, error) {
 		}
 	}
 	if version != snapshotVersion || d.damaged || d.rest != "" {
-		return nil, errors.New("the stored program is damaged, or was written by a newer agrun")
+		return nil, errors.New("the stored program is damaged")
 	}
 	return l.load()
 }

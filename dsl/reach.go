@@ -7,6 +7,8 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/agrun/agrun/internal/starfile"
 )
 
 // hasIdentity reports whether v can be told from an equal value.
@@ -98,7 +100,7 @@ func (p *Program) Reach() func(values ...starlark.Value) []starlark.Value {
 // globalsMentioned gives the globals that each function of a file names.
 func globalsMentioned(name, text string) map[place][]string {
 	mentions := map[place][]string{}
-	file, err := dialect().Parse(name, text, 0)
+	file, err := starfile.Parse(name, text, 0)
 	if err != nil || resolve.File(file, func(string) bool { return true }, starlark.Universe.Has) != nil {
 		return mentions
 	}

@@ -10,10 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/agrun/agrun/internal/textfile"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
 )
@@ -100,16 +98,13 @@ func (c *cli) readJSON(flag, value string) (json.RawMessage, error) {
 		defer f.Close() //nolint:errcheck // only read
 		r = f
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator)), maxInput+1))
-	switch {
-	case errors.Is(err, encoding.ErrInvalidUTF8):
-		return nil, usagef("%s is not UTF-8 text; save it as UTF-8 (input.invalid)", flag)
-	case err != nil:
-		return nil, usagef("%s: %w", flag, err)
-	case len(text) > maxInput:
+	text, err := textfile.Read(r, maxInput)
+	if errors.Is(err, textfile.ErrTooLarge) {
 		return nil, usagef("%s is larger than %d MiB (limit.size)", flag, maxInput>>20)
+	} else if err != nil {
+		return nil, usagef("%s: %w (input.invalid)", flag, err)
 	}
-	return text, nil
+	return json.RawMessage(text), nil
 }
 
 func (a *app) run(ctx context.Context, req interp.Request) error {

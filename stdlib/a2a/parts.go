@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/stdlib/mesh"
 )
 
@@ -65,7 +66,7 @@ func join(t *dsl.Type, parts []gjson.Result) json.RawMessage {
 	text := strings.Join(texts, "\n")
 	switch kind := t.Kind(); {
 	case len(values) == 0 || len(texts) > 0 && kind == dsl.StrKind:
-		if _, err := t.FromJSON(marshal(text)); (err != nil || typed) && gjson.Valid(text) {
+		if _, err := t.FromJSON(marshal(text)); (err != nil || typed) && jsoncheck.Valid(text) {
 			return json.RawMessage(text)
 		}
 		return marshal(text)

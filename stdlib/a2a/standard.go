@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/stdlib/mesh"
 	"github.com/agrun/agrun/stdlib/serve"
 )
@@ -85,7 +86,7 @@ func (l *listener) standard(rpc bool, build func() http.Handler) http.HandlerFun
 			p.Write(w)
 			return
 		}
-		if !valid && gjson.Valid(text) { // we and the library could read it differently
+		if !valid && jsoncheck.Valid(text) { // we and the library could read it differently
 			problem(http.StatusBadRequest, codeInvalid, "the body has a key twice, or is not UTF-8").Write(w)
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/jsoncheck"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -100,7 +101,7 @@ func (t *turn) input(d *decision, state json.RawMessage) (_ starlark.Value, err 
 func (t *turn) replyOf(r *route, v starlark.Value) (*dsl.Record, error) {
 	text, plain := starlark.AsString(v)
 	// Another program's tool may have no way to give a reply but as JSON text.
-	if remote := r.flow.Component != nil && r.flow.Component.Kind == "mcp"; plain && (!remote || !gjson.Valid(text)) {
+	if remote := r.flow.Component != nil && r.flow.Component.Kind == "mcp"; plain && (!remote || !jsoncheck.Valid(text)) {
 		return t.reply.New(v), nil
 	}
 	if v == starlark.None {

@@ -156,7 +156,7 @@ func (b *Base) Pieces(query, text string) (pieces []string) {
 
 func (b *Base) matches(query, text string) []Span {
 	a := analysis.New(b.language)
-	return a.Matches(a.Query(query[:min(len(query), index.MaxQuery)]), text)
+	return a.Matches(a.Query(query), text)
 }
 
 // invalid marks an error as interp.ErrInvalid, and keeps its wording.

@@ -87,7 +87,7 @@ func (d *delivery) apply(e *interp.Engine, fn starlark.Callable) (v starlark.Val
 		log = slog.New(slog.DiscardHandler)
 	}
 	thread := &starlark.Thread{Name: "webhook", Print: func(_ *starlark.Thread, text string) { log.Info(e.Hide(text), "webhook", fn.Name()) }}
-	thread.SetMaxExecutionSteps(maxSteps)
+	dsl.Bound(thread, maxSteps)
 	dsl.SetRuntime(thread, beforeRun{e})
 	if v, err = starlark.Call(thread, fn, starlark.Tuple{d}, nil); err != nil {
 		message, trace := e.Program().Explain(err)
