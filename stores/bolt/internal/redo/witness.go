@@ -16,9 +16,9 @@ import (
 // sync but never synced itself. So it survives any death of the process, and after
 // a power failure it may lag, but never leads.
 type witness struct {
-	path string
-	f    *os.File // nil until the first write
-	buf  []byte
+	path  string
+	slate *disk.Slate // nil until the first write
+	buf   []byte
 }
 
 func newWitness(dir string) witness { return witness{path: filepath.Join(dir, "redo.last")} }
@@ -36,7 +36,7 @@ func (w *witness) check(id ID, last uint64) error {
 		return nil
 	}
 	seen := binary.LittleEndian.Uint64(b[len(id):])
-	if seen <= last || !bytes.Equal(b, appendTestimony(nil, id, seen)) {
+	if seen <= last || !bytes.HasPrefix(b, appendTestimony(nil, id, seen)) {
 		return nil
 	}
 	return fmt.Errorf("the log in %s is %w (it had %d records, and only %d can be read) and was left as it is\n"+
@@ -47,18 +47,17 @@ func (w *witness) check(id ID, last uint64) error {
 
 // note cannot fail the frame, which is on disk whatever happens here.
 func (w *witness) note(id ID, number uint64) {
-	if w.f == nil {
-		if w.f, _ = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE, 0o600); w.f == nil {
-			return
-		}
-	}
 	w.buf = appendTestimony(w.buf[:0], id, number)
-	_, _ = w.f.WriteAt(w.buf, 0)
+	if w.slate == nil {
+		w.slate, _ = disk.NewSlate(w.path, w.buf)
+	} else {
+		w.slate.Write(w.buf)
+	}
 }
 
 func (w *witness) close() {
-	if w.f != nil {
-		_ = w.f.Close()
-		w.f = nil
+	if w.slate != nil {
+		w.slate.Close()
+		w.slate = nil
 	}
 }
