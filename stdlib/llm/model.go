@@ -1,10 +1,8 @@
 package llm
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -56,7 +54,7 @@ func newModel(c *dsl.Call, param, name string) (*Model, error) {
 	}
 	shared, _ := c.Program().Declared(poolKind, "").(*pool)
 	if shared == nil {
-		shared = &pool{servers: map[serverKey]*server{}}
+		shared = new(pool)
 		if err := c.Declare(poolKind, "", shared); err != nil {
 			return nil, err
 		}
@@ -75,27 +73,27 @@ func (m *Model) pricingHint() string {
 
 const poolKind = "llm pool"
 
-// A pool holds the connections and rate limits that a program's models share.
+// A pool is what a program's models share.
 type pool struct {
 	models  []*Model // complete once the program has loaded
 	flights flights
-
-	mu      sync.Mutex
-	servers map[serverKey]*server
 }
 
-type serverKey struct{ provider, baseURL string }
-
+// A server is a provider's connections and rate limits. It lasts as long as the
+// engine, so that a reload neither opens new connections nor starts the limits afresh.
 type server struct {
 	client  model.Client
 	limiter *limiter
 }
 
-func (p *pool) server(pr *provider, baseURL string) *server {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	key := serverKey{pr.name, baseURL}
-	if p.servers[key] == nil {
+type serverKey struct {
+	provider, api, baseURL string
+	limit                  RateLimit
+	silence                time.Duration
+}
+
+func serverOf(e *interp.Engine, pr *provider, baseURL string) *server {
+	s, _ := interp.Shared(e, serverKey{pr.name, pr.api, baseURL, pr.limit, pr.silence}, func() (*server, error) {
 		s := &server{limiter: newLimiter(pr.limit)}
 		switch pr.api {
 		case apiAnthropic:
@@ -105,9 +103,9 @@ func (p *pool) server(pr *provider, baseURL string) *server {
 		default:
 			s.client = openai.NewChat(openai.Options{BaseURL: baseURL, Silence: pr.silence})
 		}
-		p.servers[key] = s
-	}
-	return p.servers[key]
+		return s, nil
+	})
+	return s
 }
 
 // A route is what one program, on one day, says about reaching a model.
@@ -122,8 +120,8 @@ type route struct {
 	redirected bool
 }
 
-func (m *Model) resolve(current *dsl.Program) (*route, error) {
-	now := time.Now()
+func (m *Model) resolve(e *interp.Engine) (*route, error) {
+	current, now := e.Program(), time.Now()
 	r := &route{program: current, day: now.Unix() / (24 * 60 * 60)}
 	if known := m.route.Load(); known != nil && known.program == r.program && known.day == r.day {
 		return known, nil
@@ -140,8 +138,7 @@ func (m *Model) resolve(current *dsl.Program) (*route, error) {
 			baseURL, r.redirected = address, setting == RedirectSetting
 		}
 	}
-	shared, _ := current.Declared(poolKind, "").(*pool)
-	r.server = cmp.Or(shared, m.pool).server(r.provider, baseURL)
+	r.server = serverOf(e, r.provider, baseURL)
 	r.price = r.provider.price(m.id, now)
 
 	// Behind a gateway, each maker reads only its own reasoning data.

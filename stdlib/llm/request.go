@@ -105,7 +105,7 @@ func (x *exchange) digest() string {
 func (x *exchange) prepare(ctx context.Context, e *interp.Effect) (err error) {
 	x.release()
 	engine := x.c.Engine()
-	if x.to, err = x.resolve(engine.Program()); err != nil {
+	if x.to, err = x.resolve(engine); err != nil {
 		return err
 	}
 	x.req, x.lowered = x.asked.Request, false
