@@ -3,6 +3,7 @@ package dsl
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 )
@@ -86,3 +87,17 @@ func appendTuple(tuples []starlark.Tuple, v starlark.Value) []starlark.Tuple {
 	}
 	return tuples
 }
+
+// boundedInt stands in for int, which would take minutes that nothing can cancel over a
+// few megabytes of digits from a request.
+var boundedInt = sync.OnceValue(func() *starlark.Builtin {
+	plain := starlark.Universe["int"].(*starlark.Builtin)
+	return starlark.NewBuiltin("int", func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		if len(args) > 0 {
+			if text, ok := args[0].(starlark.String); ok && len(text) > maxDigits {
+				return nil, Errorf("limit.size", "int: the text is longer than %d characters", maxDigits)
+			}
+		}
+		return plain.CallInternal(thread, args, kwargs)
+	})
+})

@@ -46,7 +46,9 @@ func load(t testing.TB, app string, more ...string) *dsl.Program {
 
 // call runs the function of the named tool.
 func call(p *dsl.Program, tool string, input starlark.Value) (starlark.Value, error) {
-	return starlark.Call(new(starlark.Thread), p.Component(tool).Impl.(*dsl.Tool).Fn, starlark.Tuple{input}, nil)
+	thread := new(starlark.Thread)
+	dsl.Bound(thread, 1e8)
+	return starlark.Call(thread, p.Component(tool).Impl.(*dsl.Tool).Fn, starlark.Tuple{input}, nil)
 }
 
 func equal[T comparable](t *testing.T, got, want T) {

@@ -157,7 +157,7 @@ def endless(x):
 [app.star:8:15 in hidden]`,
 		"endless": `functions call each other too deeply
     look for recursion without an end, or use a while loop
-[app.star:10:12 in endless app.star:10:19 in endless, 100000 times]`,
+[app.star:10:12 in endless app.star:10:19 in endless, 10099 times]`,
 	} {
 		_, err := call(p, tool, starlark.String("a"))
 		message, trace := p.Explain(err)

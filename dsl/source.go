@@ -56,8 +56,6 @@ func (p *Program) startOfCall(lparen syntax.Position) syntax.Position {
 	return lparen
 }
 
-func dialect() *syntax.FileOptions { return starfile.Options() }
-
 // compile parses and resolves a file, reporting its problems. An undefined name
 // does not stop it, so that the file can still run and show its other errors.
 func (l *loader) compile(name, text string) (*source, *starlark.Program) {
@@ -89,12 +87,21 @@ func (l *loader) compile(name, text string) (*source, *starlark.Program) {
 		}
 	}
 	l.survey(s)
+	s.predeclared["int"] = boundedInt()
 	compiled, err := starlark.FileProgram(file, func(name string) bool {
 		return s.predeclared.Has(name) || undefined[name]
 	})
 	if err != nil {
 		return nil, nil // the same failures again
 	}
+	syntax.Walk(file, func(n syntax.Node) bool {
+		if id, ok := n.(*syntax.Ident); ok && id.Name == "int" {
+			if b, ok := id.Binding.(*resolve.Binding); ok && b.Scope == resolve.Predeclared {
+				b.Scope = resolve.Universal // to the checks it is still Starlark's own
+			}
+		}
+		return true
+	})
 	l.program.sources[name] = s
 	return s, compiled
 }

@@ -17,14 +17,10 @@ const (
 	maxDepth = 10000
 )
 
-// Options switch on the features that scripts may use.
-func Options() *syntax.FileOptions {
-	return &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-}
-
 // Parse parses a script. Its error is a syntax.Error.
 func Parse(name, text string, mode syntax.Mode) (*syntax.File, error) {
-	file, err := Options().Parse(name, text, 0)
+	options := &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
+	file, err := options.Parse(name, text, 0)
 	if failure, ok := err.(syntax.Error); ok && strings.Contains(failure.Msg, "excessive nesting") { //nolint:errorlint // the parser wraps nothing
 		failure.Msg = "the code is nested too deeply\ngive its inner parts names of their own"
 		return nil, failure
@@ -37,7 +33,7 @@ func Parse(name, text string, mode syntax.Mode) (*syntax.File, error) {
 		}
 	}
 	if mode != 0 { // the parser itself walks the tree to keep comments
-		return Options().Parse(name, text, mode)
+		return options.Parse(name, text, mode)
 	}
 	return file, nil
 }

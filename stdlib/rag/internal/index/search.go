@@ -9,10 +9,6 @@ import (
 	"github.com/agrun/agrun/stdlib/rag/internal/analysis"
 )
 
-// MaxQuery bounds the part of a question that is read, in bytes. A question is
-// often a whole message, which must not fail for being long.
-const MaxQuery = 32 << 10
-
 // A Query is a question and how to answer it.
 type Query struct {
 	Text string
