@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -111,6 +112,7 @@ func (l *listener) metadata(w http.ResponseWriter, r *http.Request) {
 
 func reply(w http.ResponseWriter, status int, response []byte) {
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(response))) // chunks would cost another write
 	w.WriteHeader(status)
 	if len(response) > 16<<10 { // less is taken by the buffers, whether or not the client reads
 		_ = http.NewResponseController(w).SetWriteDeadline(writeDeadline(response))
