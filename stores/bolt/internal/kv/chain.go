@@ -64,13 +64,23 @@ func (r record) mustLeadTo(key []byte) {
 // A chain is a place among the records.
 type chain struct{ *bbolt.Cursor }
 
+// A finder looks keys up. It remembers the last gap that it proved empty, since
+// the keys of new runs mostly fall into one.
+type finder struct {
+	chain
+	low, high []byte // high is nil at the end
+}
+
 // find returns the record of key, which is zero if there certainly is none.
-func (c chain) find(key []byte) record {
-	found, stored := c.Seek(key)
+func (f *finder) find(key []byte) record {
+	if f.low != nil && bytes.Compare(f.low, key) < 0 && (f.high == nil || bytes.Compare(key, f.high) < 0) {
+		return record{}
+	}
+	found, stored := f.Seek(key)
 	if bytes.Equal(found, key) {
 		return openRecord(found, stored)
 	}
-	c.stepBelow(key, found)
+	f.low, f.high = f.stepBelow(key, found).key, found
 	return record{}
 }
 
@@ -111,7 +121,7 @@ func (c chain) before(r record) record {
 // readAll checks every link and value, and that a search finds it.
 func readAll(tx *bbolt.Tx) {
 	data := tx.Bucket([]byte(dataBucket))
-	walk, search := chain{data.Cursor()}, chain{data.Cursor()}
+	walk, search := chain{data.Cursor()}, finder{chain: chain{data.Cursor()}}
 	for r := walk.below([]byte(firstKey + "\x00")); r.key != nil; r = walk.after(r) {
 		r.value(tx)
 		if search.find(r.key).key == nil {

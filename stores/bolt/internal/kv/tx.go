@@ -24,7 +24,7 @@ type Tx struct {
 	active, frozen *table // either may be nil
 	file           *bbolt.Tx
 	data           *bbolt.Bucket
-	search         chain
+	search         finder
 	seen           uint64 // the latest frame that a read depended on
 	skipped        int64
 
@@ -90,7 +90,7 @@ func (tx *Tx) bucket() *bbolt.Bucket {
 
 func (tx *Tx) stored(key []byte) record {
 	if tx.search.Cursor == nil {
-		tx.search = chain{tx.bucket().Cursor()}
+		tx.search.chain = chain{tx.bucket().Cursor()}
 	}
 	return tx.search.find(key)
 }

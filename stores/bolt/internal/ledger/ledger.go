@@ -154,10 +154,14 @@ func (w *writer) row(id string) *row {
 			}
 		}
 	}
-	if number := w.numberOf(id); number != 0 {
-		return w.track(w.rowAt(number))
+	number := w.state.queue.numbers[id]
+	if number == 0 {
+		number = w.numberOf(id)
 	}
-	return nil
+	if number == 0 {
+		return nil
+	}
+	return w.track(w.rowAt(number))
 }
 
 // track adds a row that the update does not have yet.

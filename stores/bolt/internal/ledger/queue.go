@@ -14,6 +14,7 @@ import (
 // their first run, and the tenants that have any take turns.
 type queue struct {
 	runs     map[uint64]*ticket
+	numbers  map[string]uint64 // of those runs, by id
 	families map[string]*family
 	tenants  map[string]*tenant
 	turns    list.List // of *tenant
@@ -22,6 +23,7 @@ type queue struct {
 
 type ticket struct {
 	slot
+	id     string
 	number uint64
 	ready  int64
 	serial uint64 // orders tickets that became ready together
@@ -52,7 +54,7 @@ type tenant struct {
 }
 
 func newQueue() *queue {
-	return &queue{runs: map[uint64]*ticket{}, families: map[string]*family{}, tenants: map[string]*tenant{}}
+	return &queue{runs: map[uint64]*ticket{}, numbers: map[string]uint64{}, families: map[string]*family{}, tenants: map[string]*tenant{}}
 }
 
 func (t *ticket) before(u *ticket) bool {
@@ -64,8 +66,8 @@ func (l *lane) before(m *lane) bool { return l.tickets[0].before(m.tickets[0]) }
 // add enters a Running run, which holder has leased unless it is nil.
 func (q *queue) add(r *row, holder *session) {
 	q.serial++
-	t := &ticket{number: r.number, ready: r.ready.UnixMicro(), serial: q.serial, holder: holder, claim: r.claim}
-	q.runs[t.number] = t
+	t := &ticket{id: r.ID, number: r.number, ready: r.ready.UnixMicro(), serial: q.serial, holder: holder, claim: r.claim}
+	q.runs[t.number], q.numbers[t.id] = t, t.number
 	if holder != nil {
 		holder.held[t.number] = t
 		if r.isRoot() {
@@ -99,6 +101,7 @@ func (q *queue) remove(number uint64) bool {
 		return false
 	}
 	delete(q.runs, number)
+	delete(q.numbers, t.id)
 	if t.holder != nil {
 		delete(t.holder.held, number)
 	}
