@@ -103,7 +103,9 @@ func (t *timetable) Work(ctx context.Context, s *serve.Server, _ *dsl.Program) {
 	for ctx.Err() == nil {
 		var err error
 		if mark.IsZero() {
-			mark, err = t.resume(ctx, e)
+			if mark, err = t.resume(ctx, e); err == nil {
+				e.Log().Info("cron scheduled", "cron", t.name, "next", t.schedule.next(e.Now()).Format(time.RFC3339))
+			}
 		}
 		if err == nil {
 			mark, err = t.catchUp(ctx, e, mark)
