@@ -195,3 +195,33 @@ func BenchmarkParked(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkListing asks for the few oldest of 100,000 runs, by each filter that a listing has.
+func BenchmarkListing(b *testing.B) {
+	s := join(b, open(b, b.TempDir(), bolt.Options{}))
+	for batch := range 100 {
+		runs := make([]stores.Run, 1000)
+		for i := range runs {
+			runs[i] = newRun(fmt.Sprint(batch, "/", i))
+			if batch > 0 || i >= 10 {
+				runs[i].Start, runs[i].Owner = "common", "busy"
+			} else {
+				runs[i].Start = "rare"
+			}
+		}
+		commit(b, s, create(false, runs...))
+	}
+	for name, f := range map[string]stores.RunFilter{
+		"start":            {Start: "rare"},
+		"owner and status": {Owner: new(""), Tenant: new(""), Statuses: []stores.Status{stores.Running}},
+	} {
+		b.Run(name, func(b *testing.B) {
+			f.RootsOnly, f.Limit = true, 50
+			for b.Loop() {
+				if runs, err := s.Runs(b.Context(), f); err != nil || len(runs) != 10 {
+					b.Fatal(len(runs), err)
+				}
+			}
+		})
+	}
+}
