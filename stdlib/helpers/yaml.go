@@ -107,6 +107,8 @@ func parseYAML(text string) (starlark.Value, error) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return result, nil
+		} else if err != nil && strings.Contains(err.Error(), "exceeded max depth") {
+			return nil, dsl.Errorf("limit.size", "the YAML document is nested more than 128 deep")
 		} else if err != nil {
 			return nil, errors.New("not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: "))
 		}

@@ -113,7 +113,7 @@ func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []pdfPage, er
 		at := requests.Page{ByIndex: &requests.PageByIndex{Document: doc.Document, Index: i}}
 		page, err := instance.GetPageText(&requests.GetPageText{Page: at})
 		if err != nil {
-			return nil, fmt.Errorf("page %d is damaged (%w)", i+1, err)
+			return nil, fmt.Errorf("page %d is damaged, or takes more than %d MiB to read; save the file again", i+1, pdfMemoryPages>>4)
 		}
 		if total += len(page.Text); total > MaxSize {
 			return nil, fmt.Errorf("it has more than %d MiB of text; split it into several files", MaxSize>>20)
