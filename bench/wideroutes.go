@@ -37,7 +37,7 @@ func (w *wide) routes() {
 
 	route("MCP tools/list", "/mcp", rpc("tools/list", `{}`), "by_line")
 	route("MCP tools/call", "/mcp", tool("total", w.order), "cents")
-	route("MCP search", "/mcp", tool("notes", fmt.Sprintf(`{"input":%q}`, w.question)), "score")
+	route("MCP search", "/mcp", tool("notes", fmt.Sprintf(`{"query":%q}`, w.question)), "score")
 	route("MCP get_run", "/mcp", tool("get_run", `{"run_id":"`+long+`"}`), "finished")
 	on("MCP answer_pause", "approve", "pauseIds.0", "/mcp", tool("answer_pause", `{"pause_id":%q,"decision":`+yes+`}`), "finished")
 	message := fmt.Sprintf(`{"input":%q,"session_id":"s1"}`, strings.Repeat("Where is my parcel? ", min(w.lines, 400)))

@@ -177,3 +177,14 @@ func TestClosingParksAndCancelsNothing(t *testing.T) {
 	}
 	r.wantOutput(r.open().wait(id), "2")
 }
+
+func TestAnIDIsStoredBeforeItIsGivenOut(t *testing.T) {
+	r := newRig(t, `workflow("main", lambda v: len([0 for _ in range(20000)]))`).open()
+	late, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 50 {
+		run, _ := r.Run(late, interp.Request{Input: ""})
+		_, err := r.Get(t.Context(), run.ID)
+		r.check(err)
+	}
+}

@@ -83,6 +83,10 @@ func (x *execution) run() (*stores.Run, error) {
 	defer func() {
 		x.mu.Lock()
 		x.closed = true
+		if x.create != nil && x.broken == nil {
+			x.broken = &halted{ErrClosed}
+			x.committed.Broadcast()
+		}
 		if x.flusher != nil {
 			x.flusher.Stop()
 		}

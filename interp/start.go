@@ -74,9 +74,35 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Run, error) {
 		run, err = e.wait(ctx, id, id, w, false)
 	}
 	if err != nil {
+		if unstored := e.stored(id); unstored != nil {
+			return nil, unstored
+		}
 		return &Run{ID: id, Status: stores.Running}, err
 	}
 	return run, nil
+}
+
+// stored returns once a run that was begun lazily is in the store, so that its id may be given out.
+func (e *Engine) stored(id string) error {
+	e.mu.Lock()
+	x := e.active[id]
+	e.mu.Unlock()
+	if x == nil {
+		return nil
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for x.create != nil && x.broken == nil {
+		if x.committing || x.closed { // no commit may follow the one that lets the run go
+			x.committed.Wait()
+		} else {
+			x.commitLocked()
+		}
+	}
+	if x.create != nil {
+		return x.broken
+	}
+	return nil
 }
 
 // start creates a run, and reports whether it is now at work here. A lazy run is

@@ -111,11 +111,7 @@ func (x *exchange) start(ctx context.Context, t *offered, arguments json.RawMess
 func (x *exchange) cancel(ctx context.Context) {
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer done()
-	err := x.engine.Cancel(ctx, x.runID)
-	for ; errors.Is(err, interp.ErrNotFound) && ctx.Err() == nil; err = x.engine.Cancel(ctx, x.runID) {
-		time.Sleep(5 * time.Millisecond) // its first commit is on its way
-	}
-	if err != nil && !errors.Is(err, interp.ErrConflict) {
+	if err := x.engine.Cancel(ctx, x.runID); err != nil && !errors.Is(err, interp.ErrConflict) {
 		x.engine.Log().Error("cannot cancel a run", "run", x.runID, "error", err)
 	}
 }
