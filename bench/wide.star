@@ -21,6 +21,9 @@ def note(line):
     kv.set(run.root_id, line.sku)
     return line.cents
 
+def customer(_):
+    return auth.allow("shop", owner = "till")
+
 total = workflow("total", price, input = Order)
 offered = [
     total,
@@ -31,10 +34,10 @@ offered = [
     notes,
 ]
 
-a2a.expose(offered, caller = auth.anyone())
-mcp.expose(offered, caller = auth.anyone())
+a2a.expose(offered, caller = customer)
+mcp.expose(offered, caller = customer)
 webhook(total, "/hooks/total")
 orchestrator(routes = [
     route("orders", lambda turn: "on its way", examples = ["Where is my parcel?"]),
     route("general", lambda turn: "hello", default = True),
-], caller = auth.anyone())
+], caller = customer)
