@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -35,7 +36,8 @@ const (
 	tombstoneMB = 300 / 1e6
 )
 
-// sample needs Linux's /proc. Memory leaves out mapped files, which the system takes back at will.
+// sample needs Linux's /proc. Memory leaves out mapped files, which the system takes back
+// at will. The state is counted in blocks, since its file is lengthened in large steps, ahead of need.
 func (s *soakServer) sample(began time.Time, keyed int64) sample {
 	proc := fmt.Sprint("/proc/", s.process().Process.Pid)
 	status := strings.ReplaceAll(string(must(os.ReadFile(proc+"/status"))), " kB", "")
@@ -43,7 +45,7 @@ func (s *soakServer) sample(began time.Time, keyed int64) sample {
 	check(filepath.WalkDir(filepath.Join(s.dir, ".agrun"), func(_ string, e fs.DirEntry, err error) error {
 		if err == nil && e.Type().IsRegular() {
 			if info, err := e.Info(); err == nil { // it may just have been removed
-				size += info.Size()
+				size += info.Sys().(*syscall.Stat_t).Blocks * 512
 			}
 		}
 		return err

@@ -111,7 +111,7 @@ func startCountingModel() *llmtest.Server {
 
 // converse has a thread of its own, which must remember each turn once, and later be pruned.
 func (l *soakLoad) converse(n int) {
-	question := strings.Repeat("A long question, so that a thread which stayed would show. ", 20)
+	question := strings.Repeat("A long question, so that a thread which stayed would show. ", 60)
 	for turn := range 2 {
 		l.keyed.Add(1)
 		r := l.server.insist("/a2a/execute", fmt.Sprint(n, ".", turn), object{"start": "talker", "input": question, "threadId": strconv.Itoa(n)})

@@ -149,6 +149,7 @@ func (s *soakServer) call(path, key string, body any) reply {
 	}
 	text, status, err := s.fetch(req)
 	if err != nil && s.process() == p {
+		s.kill() // a panic off the main goroutine would leave it running
 		log.Panicf("%s failed with no kill: %v\n%v", path, err, s.faults.err())
 	} else if err != nil {
 		return reply{}

@@ -181,7 +181,7 @@ func pruneRacesReopen(w *worker) {
 
 // holding is an update that holds a space, and makes other changes.
 func (l *lease) holding(s stores.Space, changes ...stores.Change) stores.Commit {
-	c := stores.Commit{Update: l.next(stores.Update{}), Cells: append(changes, stores.Change{Op: stores.Hold, Space: s, Key: l.Root})}
+	c := stores.Commit{Update: l.next(stores.Update{}), Cells: append([]stores.Change{{Op: stores.Hold, Space: s, Key: l.Root}}, changes...)}
 	l.Seq++
 	return c
 }

@@ -1,5 +1,5 @@
--- Locks are taken in one order: the worker's, the app's programs, runs by id, then
--- cells. All are released with the transaction, so a pooler may stand in between.
+-- Locks are taken in one order: the worker's, the app's programs, runs by id, cells,
+-- then spaces. All are released with the transaction, so a pooler may stand in between.
 --
 -- A worker takes leases under its own lock, shared. Whoever takes them away holds
 -- it alone, so no lease is left with a worker that is not registered.
