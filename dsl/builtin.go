@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agrun/agrun/dsl/internal/spell"
+	"github.com/agrun/agrun/internal/words"
 	"go.starlark.net/starlark"
 )
 
@@ -119,7 +120,7 @@ func (c *Call) bind(args starlark.Tuple, kwargs []starlark.Tuple) error {
 			break
 		}
 		if i >= len(b.Params) || b.Params[i].Keywords {
-			return fmt.Errorf("%s takes at most %s, got %d\nusage: %s", b.Name, plural(i, "positional argument"), len(args), b.Signature())
+			return fmt.Errorf("%s takes at most %s, got %d\nusage: %s", b.Name, words.Count(i, "positional argument"), len(args), b.Signature())
 		}
 		c.args[i] = arg
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agrun/agrun/dsl/internal/habits"
 	"github.com/agrun/agrun/dsl/internal/spell"
+	"github.com/agrun/agrun/internal/words"
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -324,7 +325,7 @@ func checkArity(fn *starlark.Function, positional int, kwargs []starlark.Tuple) 
 		names[i], _ = fn.Param(i)
 	}
 	if most := len(names) - fn.NumKwonlyParams(); positional > most && !fn.HasVarargs() {
-		return fmt.Errorf("%s takes at most %s, got %d\n%[1]s is defined at %[4]s", fn.Name(), plural(most, "positional argument"), positional, fn.Position())
+		return fmt.Errorf("%s takes at most %s, got %d\n%[1]s is defined at %[4]s", fn.Name(), words.Count(most, "positional argument"), positional, fn.Position())
 	}
 	given := slices.Clone(names[:min(positional, len(names)-fn.NumKwonlyParams())])
 	for _, kw := range kwargs {

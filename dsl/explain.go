@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/agrun/agrun/dsl/internal/habits"
+	"github.com/agrun/agrun/internal/words"
 	"go.starlark.net/starlark"
 )
 
@@ -21,7 +22,7 @@ func (p *Program) Explain(err error) (message string, trace []string) {
 	d, frames := p.explain(err)
 	for i := 0; i < len(frames); i++ {
 		if len(trace) == maxTrace {
-			trace = append(trace, fmt.Sprintf("and %s more", plural(len(frames)-i, "call")))
+			trace = append(trace, fmt.Sprintf("and %s more", words.Count(len(frames)-i, "call")))
 			break
 		}
 		entry, first := frames[i].Pos.String()+" in "+frames[i].Name, i

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"go.starlark.net/starlark"
+
+	"github.com/agrun/agrun/internal/words"
 )
 
 // maxNesting is how many containers may lie one inside another in a value.
@@ -83,7 +85,7 @@ func describe(v starlark.Value) string {
 		return "nothing"
 	case starlark.String:
 		if len(v) > 60 {
-			return "a string of " + plural(utf8.RuneCountInString(string(v)), "character")
+			return "a string of " + words.Count(utf8.RuneCountInString(string(v)), "character")
 		}
 		return v.String()
 	case starlark.NoneType, starlark.Bool, starlark.Int, starlark.Float:

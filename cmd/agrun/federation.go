@@ -8,6 +8,7 @@ import (
 
 	"github.com/agrun/agrun/cmd/agrun/internal/federation"
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
+	"github.com/agrun/agrun/internal/words"
 )
 
 // checkFederation checks the snapshots in dir against each other. The app, if there is
@@ -60,16 +61,10 @@ func federationReport(f *federation.Federation, problems []federation.Problem) s
 		}
 		b.WriteString("\n")
 	}
-	count := func(n int, noun string) string {
-		if n != 1 {
-			noun += "s"
-		}
-		return fmt.Sprintf("%d %s", n, noun)
-	}
 	verdict := "ok"
 	if len(problems) > 0 {
-		verdict = count(len(problems), "problem")
+		verdict = words.Count(len(problems), "problem")
 	}
-	fmt.Fprintf(&b, "%s, %s: %s\n", count(len(f.Applications), "application"), count(len(f.Links), "link"), verdict)
+	fmt.Fprintf(&b, "%s, %s: %s\n", words.Count(len(f.Applications), "application"), words.Count(len(f.Links), "link"), verdict)
 	return b.String()
 }

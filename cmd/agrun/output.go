@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/agrun/agrun/internal/words"
 )
 
 // note writes a line to stderr.
@@ -47,11 +49,7 @@ func printable(text string) string {
 
 // brief shortens text to one line of at most size characters.
 func brief(text string, size int) string {
-	runes := []rune(printable(strings.Join(strings.Fields(text[:min(len(text), 8*size)]), " ")))
-	if len(runes) > size {
-		return string(runes[:size-1]) + "…"
-	}
-	return string(runes)
+	return words.Fit(printable(strings.Join(strings.Fields(text[:min(len(text), 8*size)]), " ")), size)
 }
 
 // plainLog shows what is logged during a one-shot command as notes.

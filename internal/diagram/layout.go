@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agrun/agrun/internal/words"
 )
 
 // A Graph is a component's flow, laid out from top to bottom in pixels. A flow is a
@@ -86,10 +88,7 @@ type layout struct {
 }
 
 func shorten(text string) string {
-	if runes := []rune(strings.Join(strings.Fields(text), " ")); len(runes) > maxLetters {
-		return string(runes[:maxLetters-1]) + "…"
-	}
-	return strings.Join(strings.Fields(text), " ")
+	return words.Fit(strings.Join(strings.Fields(text), " "), maxLetters)
 }
 
 func textWidth(text string, letter int) int {

@@ -8,6 +8,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
@@ -206,7 +207,7 @@ func summarise(l *loop, older []note) ([]note, error) {
 	}
 	shorter := slices.Clone(older)
 	for i := range shorter {
-		shorter[i].text = clip(shorter[i].text, longest/2)
+		shorter[i].text = words.Clip(shorter[i].text, longest/2)
 	}
 	return summarise(l, shorter)
 }
@@ -215,7 +216,7 @@ func summariseAtOnce(l *loop, older []note) ([]note, error) {
 	var transcript strings.Builder
 	for _, n := range older {
 		if n.role == "tool" || n.role == "context" {
-			n.text = clip(n.text, summarisedResult)
+			n.text = words.Clip(n.text, summarisedResult)
 		}
 		fmt.Fprintf(&transcript, "%s: %s\n\n", n.role, n.text)
 	}

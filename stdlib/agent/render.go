@@ -115,11 +115,3 @@ func (a *attachments) add(file *dsl.Record) starlark.String {
 	}
 	return starlark.String("[the file " + name + "]")
 }
-
-// clip returns at most limit bytes of s, and marks a cut.
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "..."
-}

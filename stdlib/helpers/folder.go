@@ -14,6 +14,7 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/internal/textfile"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/helpers/internal/confined"
 )
@@ -60,7 +61,7 @@ func newFolder(c *dsl.Call, methods []*dsl.Builtin) (starlark.Value, error) {
 	if p.Declared("folder", written) == nil && !p.Mentions("folder", written) {
 		// A path that came with a run's input must not choose the folder.
 		if !c.Loading() {
-			return nil, fmt.Errorf("the folder %q is not declared\ncall folder at top level, and put what varies in the file's name", clip(written, 200))
+			return nil, fmt.Errorf("the folder %q is not declared\ncall folder at top level, and put what varies in the file's name", words.Head(written, 200))
 		}
 		if err := c.Declare("folder", written, written); err != nil {
 			return nil, err
@@ -94,12 +95,12 @@ func (f *folder) Attr(name string) (starlark.Value, error) {
 // fileEffect makes a call of a folder's method on the named argument an effect of the run.
 func fileEffect(c *dsl.Call, argument string, effect interp.Effect, run func(a *interp.Attempt, dir, name string) (starlark.Value, error)) (starlark.Value, error) {
 	f, name := c.Receiver.(*folder), path.Clean(c.String(argument))
-	shown := path.Join(f.written, clip(name, 200))
+	shown := path.Join(f.written, words.Head(name, 200))
 	switch {
 	case interp.From(c) == nil:
 		return nil, fmt.Errorf("%s can only be used in a run", c.Name())
 	case !filepath.IsLocal(name):
-		return nil, dsl.Errorf("folder.outside", "%q is outside the folder %s", clip(name, 200), f.written)
+		return nil, dsl.Errorf("folder.outside", "%q is outside the folder %s", words.Head(name, 200), f.written)
 	case f.dir == "":
 		return nil, dsl.Errorf("folder.failed", "the app was not loaded from a folder, so the path %s must be absolute", f.written)
 	}
@@ -158,7 +159,7 @@ func writeFile(c *dsl.Call) (starlark.Value, error) {
 
 func listFiles(c *dsl.Call) (starlark.Value, error) {
 	if !doublestar.ValidatePattern(c.String("pattern")) {
-		return nil, c.Errorf("pattern", "%q has a bracket or brace that is not closed", clip(c.String("pattern"), 200))
+		return nil, c.Errorf("pattern", "%q has a bracket or brace that is not closed", words.Head(c.String("pattern"), 200))
 	}
 	return fileEffect(c, "pattern", interp.Effect{}, func(_ *interp.Attempt, dir, pattern string) (starlark.Value, error) {
 		names, err := confined.List(dir, pattern)

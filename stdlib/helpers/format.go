@@ -16,6 +16,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 )
 
 func formatBuiltin() *dsl.Builtin {
@@ -51,7 +52,7 @@ func formatValue(v starlark.Value, text string) (string, error) {
 	}
 	m := specSyntax().FindStringSubmatch(text)
 	if m == nil {
-		return "", fmt.Errorf("%q is not a format\nwrite one like \",.2f\", \"08d\", \">10\" or \".1%%\"", clip(text, 60))
+		return "", fmt.Errorf("%q is not a format\nwrite one like \",.2f\", \"08d\", \">10\" or \".1%%\"", words.Head(text, 60))
 	}
 	s := spec{fill: cmp.Or(m[1], m[5], " "), align: m[2], sign: strings.Trim(m[3], "-"), prefixed: m[4] != "", group: m[7], verb: m[9]}
 	s.width, _ = strconv.Atoi(m[6])
@@ -79,7 +80,7 @@ func formatValue(v starlark.Value, text string) (string, error) {
 			plain = v.String()
 		}
 		if s.precision >= 0 {
-			plain = clip(plain, s.precision)
+			plain = words.Head(plain, s.precision)
 		}
 		if s.align = cmp.Or(s.align, "<"); (s.verb == "" || s.verb == "s") && m[3]+m[4]+m[7] == "" && s.align != "=" {
 			return s.pad("", plain), nil

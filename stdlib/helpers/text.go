@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 )
 
 func textBuiltins() []*dsl.Builtin {
@@ -30,26 +31,16 @@ func textBuiltins() []*dsl.Builtin {
 	}}
 }
 
-// clip returns the first n characters of s.
-func clip(s string, n int) string {
-	for i := range s {
-		if n--; n < 0 {
-			return s[:i]
-		}
-	}
-	return s
-}
-
 func truncate(c *dsl.Call) (starlark.Value, error) {
 	n, err := c.AtLeast("characters", 0)
 	if err != nil {
 		return nil, err
 	}
-	text, ending := c.String("text"), clip(c.String("ending"), n)
-	if len(clip(text, n)) == len(text) {
+	text, ending := c.String("text"), words.Head(c.String("ending"), n)
+	if len(words.Head(text, n)) == len(text) {
 		return c.Value("text"), nil
 	}
-	return starlark.String(clip(text, n-utf8.RuneCountInString(ending)) + ending), nil
+	return starlark.String(words.Head(text, n-utf8.RuneCountInString(ending)) + ending), nil
 }
 
 func fillTemplate(c *dsl.Call) (starlark.Value, error) {

@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -147,7 +148,7 @@ func parseTime(c *dsl.Call) (starlark.Value, error) {
 			return startime.Time(t), nil
 		}
 	}
-	return nil, fmt.Errorf("time.parse_time: want %s, got %q", want, clip(c.String("text"), 60))
+	return nil, fmt.Errorf("time.parse_time: want %s, got %q", want, words.Head(c.String("text"), 60))
 }
 
 // expandTimeCodes replaces each % code of a pattern with what f makes of its Go layout.
@@ -164,7 +165,7 @@ func expandTimeCodes(pattern string, f func(layout string) string) (string, erro
 		case strings.HasPrefix(after, "%"):
 			out.WriteByte('%')
 		case after == "" || strings.IndexByte(codes, after[0]) < 0:
-			return "", fmt.Errorf("%%%s is not a time code\nthe codes are %%%s", clip(after, 1), strings.Join(strings.Split(codes, ""), " %"))
+			return "", fmt.Errorf("%%%s is not a time code\nthe codes are %%%s", words.Head(after, 1), strings.Join(strings.Split(codes, ""), " %"))
 		default:
 			out.WriteString(f(layouts[strings.IndexByte(codes, after[0])]))
 		}

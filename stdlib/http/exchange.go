@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/internal/outbound"
 )
@@ -113,23 +114,16 @@ func (x *exchange) statusFailure(resp *http.Response, reply *dsl.Record) error {
 	e := dsl.Errorf("http.status", "%s: %d %s", x.label, resp.StatusCode, http.StatusText(resp.StatusCode))
 	text, _ := starlark.AsString(reply.Get("text"))
 	text = x.engine.Hide(text) // before it is cut
-	if words := strings.Join(strings.Fields(text[:min(len(text), 1024)]), " "); words != "" && !strings.HasPrefix(words, "<!") {
-		e.Message += ": " + excerpt(words, 300)
+	if said := strings.Join(strings.Fields(text[:min(len(text), 1024)]), " "); said != "" && !strings.HasPrefix(said, "<!") {
+		e.Message += ": " + words.Clip(said, 300)
 	}
 	details := starlark.NewDict(3)
 	_ = details.SetKey(starlark.String("status"), reply.Get("status")) // a fresh dict takes any string
 	_ = details.SetKey(starlark.String("headers"), reply.Get("headers"))
-	_ = details.SetKey(starlark.String("text"), starlark.String(excerpt(text, 64<<10)))
+	_ = details.SetKey(starlark.String("text"), starlark.String(words.Clip(text, 64<<10)))
 	e.Details = details
 	return &interp.Failure{
 		Err: e, MayHaveArrived: resp.StatusCode >= http.StatusInternalServerError || resp.Request.Method != x.method,
 		Transient: outbound.Transient(resp.StatusCode), RetryAfter: outbound.RetryAfter(resp.Header, x.engine.Now()),
 	}
-}
-
-func excerpt(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 )
 
 func responseType() *dsl.Type {
@@ -32,7 +33,7 @@ func responseType() *dsl.Type {
 			text, _ := starlark.AsString(call.Receiver.(*dsl.Record).Get("text"))
 			v, err := t.FromJSON([]byte(text))
 			if err != nil {
-				return nil, dsl.Errorf("step.error", "the reply is not the JSON that was expected: %v; it begins %q", err, excerpt(text, 80))
+				return nil, dsl.Errorf("step.error", "the reply is not the JSON that was expected: %v; it begins %q", err, words.Clip(text, 80))
 			}
 			return v, nil
 		},

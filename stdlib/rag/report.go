@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/stdlib/rag/internal/folder"
 	"github.com/agrun/agrun/stdlib/rag/internal/index"
 )
@@ -48,7 +49,7 @@ func (b *Base) report(r index.Report) Report {
 		warn("%s", p)
 	}
 	if more := len(r.Problems) - maxWarnings; more > 0 {
-		warn("%s more cannot be read; `agrun rag index %s` lists them all", count(more, "file"), b.Name)
+		warn("%s more cannot be read; `agrun rag index %s` lists them all", words.Count(more, "file"), b.Name)
 	}
 	switch {
 	case r.Stale:
@@ -73,7 +74,7 @@ func (r Report) String() string {
 	if changes == "" {
 		changes = "up to date"
 	}
-	return fmt.Sprintf("%s, %s (%s)", count(r.Files, "file"), count(r.Chunks, "chunk"), changes)
+	return fmt.Sprintf("%s, %s (%s)", words.Count(r.Files, "file"), words.Count(r.Chunks, "chunk"), changes)
 }
 
 // LeftOut says what the folder holds that was not indexed on purpose, or is empty.
@@ -93,11 +94,4 @@ func tally(counts []int, names ...string) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }

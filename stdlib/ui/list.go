@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
 )
@@ -46,8 +47,8 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 		}
 		f.After = &stores.Cursor{Time: t, ID: id}
 	}
-	words := strings.Fields(strings.ToLower(query.Get("q")))
-	if len(words) > 0 {
+	terms := strings.Fields(strings.ToLower(query.Get("q")))
+	if len(terms) > 0 {
 		f.Limit = searchSize + 2
 	}
 	runs, err := r.engine.List(r.Context(), f)
@@ -75,10 +76,10 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if note := noteOf(r.trim(run)); matches(words, run.ID, run.Start, run.Tenant, run.Owner, run.Thread, note, string(input), string(run.Output)) {
+		if note := noteOf(r.trim(run)); matches(terms, run.ID, run.Start, run.Tenant, run.Owner, run.Thread, note, string(input), string(run.Output)) {
 			found = append(found, listed{
 				ID: run.ID, Status: run.Status, Start: run.Start, Tenant: run.Tenant, Input: preview(input),
-				Note: clip(note, previewSize), Spend: run.Spend.Total, Created: run.Created, Updated: run.Updated,
+				Note: words.Clip(note, previewSize), Spend: run.Spend.Total, Created: run.Created, Updated: run.Updated,
 			})
 		}
 	}
@@ -101,16 +102,16 @@ func (r *request) input(id string) (json.RawMessage, error) {
 func preview(value json.RawMessage) string {
 	v := gjson.ParseBytes(value)
 	if !v.IsObject() {
-		return clip(v.String(), previewSize)
+		return words.Clip(v.String(), previewSize)
 	}
 	var text string
 	v.ForEach(func(key, field gjson.Result) bool {
 		if field.Type != gjson.Null {
-			text += " · " + key.Str + ": " + clip(field.String(), previewSize)
+			text += " · " + key.Str + ": " + words.Clip(field.String(), previewSize)
 		}
 		return len(text) < previewSize
 	})
-	return clip(strings.TrimPrefix(text, " · "), previewSize)
+	return words.Clip(strings.TrimPrefix(text, " · "), previewSize)
 }
 
 func noteOf(run *interp.Run) string {
@@ -126,19 +127,12 @@ func noteOf(run *interp.Run) string {
 }
 
 // matches reports whether each word, in lower case, is in one of the fields.
-func matches(words []string, fields ...string) bool {
-	if len(words) == 0 {
+func matches(terms []string, fields ...string) bool {
+	if len(terms) == 0 {
 		return true
 	}
 	text := strings.ToLower(strings.Join(fields, "\n"))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
-func clip(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
+	return !slices.ContainsFunc(terms, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 type turn struct {

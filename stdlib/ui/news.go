@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/serve"
 )
@@ -65,9 +66,9 @@ func (b *newsBoard) add(ev interp.Event) {
 	case interp.ItemsDone:
 		n.Items[ev.Step] = [2]int{ev.Done, ev.Total}
 	case interp.Progress:
-		n.Note, n.fault = clip(ev.Text, previewSize), false
+		n.Note, n.fault = words.Clip(ev.Text, previewSize), false
 	default: // the turn is over, or begins again
-		n.Note, n.writer, n.fault = clip(ev.Text, previewSize), "", ev.Type == interp.Retrying
+		n.Note, n.writer, n.fault = words.Clip(ev.Text, previewSize), "", ev.Type == interp.Retrying
 	}
 }
 

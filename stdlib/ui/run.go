@@ -11,6 +11,7 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/internal/page"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
 )
@@ -61,7 +62,7 @@ func runView(r *request, last parts) (parts, time.Duration, error) {
 
 func flatten(rows []page.Row, steps []*interp.Step, depth int, origin time.Time) []page.Row {
 	for _, s := range steps {
-		row := page.Row{Depth: depth, Name: clip(s.Name, previewSize), Kind: s.Kind, Status: s.Status, Branch: s.Branch}
+		row := page.Row{Depth: depth, Name: words.Clip(s.Name, previewSize), Kind: s.Kind, Status: s.Status, Branch: s.Branch}
 		row.SetTimes(origin, s.Started, s.Ended)
 		if !s.Effect && strings.HasSuffix(s.Node, "/"+s.Name) { // not what the node calls, or its undo
 			row.Node = s.Node
@@ -80,7 +81,7 @@ const maxShown = 1 << 20
 
 func shown(value json.RawMessage) json.RawMessage {
 	if len(value) > maxShown {
-		value, _ = json.Marshal(fmt.Sprintf("%s\n(%d bytes in all; agrun runs show --json prints the rest)", clip(string(value), 16<<10), len(value)))
+		value, _ = json.Marshal(fmt.Sprintf("%s\n(%d bytes in all; agrun runs show --json prints the rest)", words.Clip(string(value), 16<<10), len(value)))
 	}
 	return value
 }

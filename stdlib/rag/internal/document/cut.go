@@ -4,23 +4,11 @@ import (
 	"iter"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agrun/agrun/internal/words"
 )
 
 func length(text string) int { return utf8.RuneCountInString(text) }
-
-// offsetOf returns the byte offset of the nth character of text, or its length.
-func offsetOf(text string, n int) int {
-	if len(text) <= n {
-		return len(text)
-	}
-	for at := range text {
-		if n == 0 {
-			return at
-		}
-		n--
-	}
-	return len(text)
-}
 
 // proseBreaks lists where prose may be cut, best first. The cut falls after the
 // separator.
@@ -55,7 +43,7 @@ func pieces(text string, size int, breaks [][]string) iter.Seq[string] {
 			if left < size*3/2 {
 				want = left * 2 / 3
 			}
-			end := lastBreak(text[:offsetOf(text, want)], breaks)
+			end := lastBreak(words.Head(text, want), breaks)
 			if !yield(text[:end]) {
 				return
 			}

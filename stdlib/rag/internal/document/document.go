@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/yuin/goldmark/parser"
+
+	"github.com/agrun/agrun/internal/words"
 )
 
 // A Chunk is one passage of a file.
@@ -181,5 +183,5 @@ func (r *Reader) emitProse(anchor, heading, text string, emit func(Chunk)) {
 func clip(heading string) string {
 	const maxHeading = 500
 	heading = strings.Join(strings.Fields(heading), " ")
-	return heading[:offsetOf(heading, maxHeading)]
+	return words.Head(heading, maxHeading)
 }
