@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/internal/jsoncheck"
+	"github.com/agrun/agrun/stdlib/internal/paced"
 	"github.com/agrun/agrun/stdlib/mesh"
 	"github.com/agrun/agrun/stdlib/serve"
 )
@@ -174,10 +175,7 @@ func (w *refusable) Write(data []byte) (int, error) {
 	if !w.passes() {
 		return len(data), nil
 	}
-	conn := http.NewResponseController(w.ResponseWriter)
-	whole := w.stowed.redeem(data)
-	_ = conn.SetWriteDeadline(writeDeadline(whole)) // not every writer has a connection
-	if _, err := w.ResponseWriter.Write(whole); err != nil {
+	if err := paced.Write(w.ResponseWriter, w.stowed.redeem(data)); err != nil {
 		return 0, err
 	}
 	return len(data), nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/internal/paced"
 	"github.com/agrun/agrun/stdlib/serve"
 )
 
@@ -15,8 +16,6 @@ const (
 	eventStream = "text/event-stream"
 	// keepAlive is how often a quiet stream says that it is still there.
 	keepAlive = 15 * time.Second
-	// stallTime is how long a reader may leave a frame unread.
-	stallTime = 30 * time.Second
 )
 
 // A stream answers one of the simple routes: with events if they were asked for, and else
@@ -37,11 +36,6 @@ func newStream(w http.ResponseWriter, r *http.Request) *stream {
 		s.timer = time.AfterFunc(keepAlive, func() { s.write([]byte(":\n\n"), false) })
 	}
 	return s
-}
-
-// writeDeadline allows for a slow line, of 100 kB a second.
-func writeDeadline(data []byte) time.Time {
-	return time.Now().Add(stallTime + time.Duration(len(data))*10*time.Microsecond)
 }
 
 func frame(typ string, payload any) []byte {
@@ -69,19 +63,14 @@ func (s *stream) write(frame []byte, last bool) {
 	}
 	if !s.opened {
 		s.opened = true
-		s.w.Header().Set("Content-Type", eventStream)
-		s.w.Header().Set("Cache-Control", "no-cache, no-transform")
-		s.w.Header().Set("X-Accel-Buffering", "no")
+		paced.BeginEvents(s.w)
 	}
-	conn := http.NewResponseController(s.w)
-	_ = conn.SetWriteDeadline(writeDeadline(frame)) // not every writer has a connection
-	_, err := s.w.Write(frame)
-	if s.done = last || err != nil || conn.Flush() != nil; s.done {
+	err := paced.Send(s.w, frame)
+	if s.done = last || err != nil; s.done {
 		s.timer.Stop()
 	} else {
 		s.timer.Reset(keepAlive)
 	}
-	_ = conn.SetWriteDeadline(time.Time{})
 }
 
 func (s *stream) finish(r *result) {

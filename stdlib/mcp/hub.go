@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// stallTime is how long a client may leave a message unread before it loses its stream.
-	stallTime = 30 * time.Second
 	// keepAlive is under the idle time of common proxies.
 	keepAlive  = 25 * time.Second
 	maxStreams = 20_000 // of one caller
@@ -39,7 +37,7 @@ func newStream(ctx context.Context, changed []byte) *stream {
 	return s
 }
 
-// send waits for room, which is made or the stream closed within stallTime.
+// send waits for room, which is made or the stream closed within paced.Stall.
 func (s *stream) send(message []byte) bool {
 	select {
 	case s.queue <- message:

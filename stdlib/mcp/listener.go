@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/agrun/agrun/stdlib/auth"
+	"github.com/agrun/agrun/stdlib/internal/paced"
 	"github.com/agrun/agrun/stdlib/serve"
 )
 
@@ -115,14 +115,10 @@ func reply(w http.ResponseWriter, status int, response []byte) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(response))) // chunks would cost another write
 	w.WriteHeader(status)
 	if len(response) > 16<<10 { // less is taken by the buffers, whether or not the client reads
-		_ = http.NewResponseController(w).SetWriteDeadline(writeDeadline(response))
+		_ = paced.Write(w, response)
+	} else {
+		_, _ = w.Write(response) // the client may be gone
 	}
-	_, _ = w.Write(response) // the client may be gone
-}
-
-// writeDeadline allows for a slow line, of 100 kB a second.
-func writeDeadline(message []byte) time.Time {
-	return time.Now().Add(stallTime + time.Duration(len(message))*10*time.Microsecond)
 }
 
 // events writes server-sent events, from any goroutine, while its handler runs.
@@ -140,19 +136,11 @@ func (e *events) write(event string, data []byte) bool {
 	defer e.mu.Unlock()
 	if !e.opened {
 		e.opened = true
-		e.w.Header().Set("Content-Type", "text/event-stream")
-		e.w.Header().Set("Cache-Control", "no-cache, no-transform")
-		e.w.Header().Set("X-Accel-Buffering", "no")
+		paced.BeginEvents(e.w)
 	}
 	frame := []byte(":\n\n")
 	if data != nil {
 		frame = slices.Concat([]byte("event: "+event+"\ndata: "), data, []byte("\n\n"))
 	}
-	conn := http.NewResponseController(e.w)
-	_ = conn.SetWriteDeadline(writeDeadline(frame)) // not every writer has a connection
-	if _, err := e.w.Write(frame); err != nil || conn.Flush() != nil {
-		return false
-	}
-	_ = conn.SetWriteDeadline(time.Time{})
-	return true
+	return paced.Send(e.w, frame) == nil
 }

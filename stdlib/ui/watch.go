@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/agrun/agrun/stdlib/internal/paced"
 	"github.com/agrun/agrun/stdlib/serve"
 )
 
@@ -15,7 +16,6 @@ const (
 	calm   = 500 * time.Millisecond
 	// streamLife is how long a stream lasts before the browser must show its credential again.
 	streamLife = 5 * time.Minute
-	writeTime  = 30 * time.Second
 )
 
 // parts are the members of a view's JSON. A stream sends only those that have changed.
@@ -74,12 +74,5 @@ func sendChanges(w http.ResponseWriter, now parts, sent map[string][]byte) error
 	if frame == nil {
 		return nil
 	}
-	conn := http.NewResponseController(w)
-	_ = conn.SetWriteDeadline(time.Now().Add(writeTime)) // not every writer has a connection
-	if _, err := fmt.Fprintf(w, "data: {%s}\n\n", frame[1:]); err != nil {
-		return err
-	}
-	err := conn.Flush()
-	_ = conn.SetWriteDeadline(time.Time{})
-	return err
+	return paced.Send(w, fmt.Appendf(nil, "data: {%s}\n\n", frame[1:]))
 }
