@@ -1,10 +1,10 @@
 package dsl
 
 import (
-	"strings"
-
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"github.com/agrun/agrun/internal/headers"
 )
 
 // The names of HTTP headers match in any letter case, but a value that passes between
@@ -39,42 +39,7 @@ func (s *source) viewHeaders(n syntax.Node) {
 
 func newHeaders(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
 	if d, ok := args[0].(*starlark.Dict); ok {
-		return headers{d}, nil
+		return headers.View{Dict: d}, nil
 	}
 	return args[0], nil
-}
-
-type headers struct{ *starlark.Dict }
-
-// Get prefers the name as it is written.
-func (h headers) Get(key starlark.Value) (starlark.Value, bool, error) {
-	v, found, err := h.Dict.Get(key)
-	if name, ok := key.(starlark.String); ok && !found {
-		for other, value := range h.Entries() {
-			if other, ok := other.(starlark.String); ok && strings.EqualFold(string(name), string(other)) {
-				return value, true, nil
-			}
-		}
-	}
-	return v, found, err
-}
-
-// Has answers name in headers.
-func (h headers) Has(key starlark.Value) (bool, error) {
-	_, found, err := h.Get(key)
-	return found, err
-}
-
-// Attr is only ever asked for get.
-func (h headers) Attr(name string) (starlark.Value, error) {
-	return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-		var key, otherwise starlark.Value = nil, starlark.None
-		if err := starlark.UnpackPositionalArgs(name, args, kwargs, 1, &key, &otherwise); err != nil {
-			return nil, err
-		}
-		if v, found, err := h.Get(key); found || err != nil {
-			return v, err
-		}
-		return otherwise, nil
-	}), nil
 }

@@ -3,14 +3,12 @@ package auth
 import (
 	"context"
 	"fmt"
-	"maps"
-	"net/http"
-	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/headers"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -74,7 +72,7 @@ func (request) AttrNames() []string   { return []string{"body", "envelope", "hea
 func (r request) Attr(name string) (starlark.Value, error) {
 	switch {
 	case name == "headers":
-		return Headers(r.Header), nil
+		return headers.Frozen(r.Header), nil
 	case name == "route":
 		return starlark.String(r.Route), nil
 	case name == "envelope" && r.Envelope != nil:
@@ -85,45 +83,4 @@ func (r request) Attr(name string) (starlark.Value, error) {
 		return starlark.None, nil
 	}
 	return nil, nil
-}
-
-// Headers gives headers as a read-only dict whose names match in any letter case.
-func Headers(h http.Header) starlark.Value {
-	d := starlark.NewDict(len(h))
-	for _, name := range slices.Sorted(maps.Keys(h)) {
-		_ = d.SetKey(starlark.String(strings.ToLower(name)), starlark.String(strings.Join(h[name], ", "))) // a fresh dict takes any string
-	}
-	d.Freeze()
-	return headers{d}
-}
-
-type headers struct{ *starlark.Dict }
-
-func (headers) Type() string { return "headers" }
-
-func (h headers) Get(key starlark.Value) (starlark.Value, bool, error) {
-	name, _ := starlark.AsString(key)
-	return h.Dict.Get(starlark.String(strings.ToLower(name)))
-}
-
-// Has answers `name in headers`.
-func (h headers) Has(key starlark.Value) (bool, error) {
-	_, found, err := h.Get(key)
-	return found, err
-}
-
-func (h headers) Attr(name string) (starlark.Value, error) {
-	if name != "get" {
-		return h.Dict.Attr(name)
-	}
-	return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-		var key, otherwise starlark.Value = nil, starlark.None
-		if err := starlark.UnpackPositionalArgs(name, args, kwargs, 1, &key, &otherwise); err != nil {
-			return nil, err
-		}
-		if v, found, _ := h.Get(key); found {
-			return v, nil
-		}
-		return otherwise, nil
-	}), nil
 }

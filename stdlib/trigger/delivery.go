@@ -15,8 +15,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/headers"
 	"github.com/agrun/agrun/interp"
-	"github.com/agrun/agrun/stdlib/auth"
 )
 
 // A delivery is one request to a webhook. It is also that request as scripts see it.
@@ -118,7 +118,7 @@ func (d *delivery) Attr(name string) (starlark.Value, error) {
 	case "body":
 		return starlark.String(d.body), nil
 	case "headers":
-		return auth.Headers(d.header), nil
+		return headers.Frozen(d.header), nil
 	case "json":
 		return starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 			if err := starlark.UnpackPositionalArgs(name, args, kwargs, 0); err != nil {
