@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agrun/agrun/cmd/agrun/internal/format"
+	"github.com/agrun/agrun/internal/wholefile"
 )
 
 func (c *cli) fmtCommand() *cobra.Command {
@@ -100,14 +102,8 @@ func replaceFile(file string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(file), ".fmt-*")
-	if err != nil {
+	return wholefile.Write(file, info.Mode().Perm(), func(w io.Writer) error {
+		_, err := w.Write(text)
 		return err
-	}
-	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once it is renamed
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Chmod(info.Mode().Perm()), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), file)
+	})
 }

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/agrun/agrun/internal/wholefile"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -191,15 +190,7 @@ func (c *cli) backupCommand() *cobra.Command {
 			if exists(args[0]) {
 				return usagef("%s exists; name a new file", args[0])
 			}
-			f, err := os.CreateTemp(filepath.Dir(args[0]), ".backup-*")
-			if err != nil {
-				return err
-			}
-			defer os.Remove(f.Name()) //nolint:errcheck // gone once it is renamed
-			if err := errors.Join(store.Backup(ctx, f), f.Sync(), f.Close()); err != nil {
-				return err
-			}
-			if err := os.Rename(f.Name(), args[0]); err != nil || !c.json {
+			if err := wholefile.Write(args[0], 0o600, func(w io.Writer) error { return store.Backup(ctx, w) }); err != nil || !c.json {
 				return err
 			}
 			return c.printJSON(map[string]string{"file": args[0]})

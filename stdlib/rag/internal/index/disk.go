@@ -8,11 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/agrun/agrun/internal/wholefile"
 )
 
 // The names that an index uses in its folder, beside its segments. Nothing else
@@ -111,7 +112,7 @@ func (ix *Index) commit(s *snapshot) error {
 		return err
 	}
 	// The rename must be on disk before the segments that it replaces are gone.
-	if err := syncDir(ix.opts.Dir); err != nil {
+	if err := wholefile.SyncDir(ix.opts.Dir); err != nil {
 		return err
 	}
 	ix.sweep(s)
@@ -140,15 +141,4 @@ func writeSynced(name string, content io.WriterTo) (int64, error) {
 		_ = os.Remove(name)
 	}
 	return size, err
-}
-
-func syncDir(name string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
