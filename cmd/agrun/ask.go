@@ -176,17 +176,19 @@ func (a *app) askPause(ctx context.Context, p interp.Pause) (answered bool, err 
 		if err != nil {
 			return false, ctx.Err()
 		}
-		if _, err = a.engine.Resume(ctx, p.ID, answer); err == nil {
-			return true, nil
-		}
-		switch {
-		case errors.Is(err, interp.ErrInvalid):
-			c.note("%v", err)
-		case errors.Is(err, interp.ErrConflict): // someone else was first
-			c.note("%v", err)
-			return true, nil
-		default:
-			return false, err
+		if closed, err := a.answer(ctx, p, answer); closed || err != nil {
+			return closed, err
 		}
 	}
+}
+
+// answer gives a pause what the person typed. It reports false if they must be asked again.
+func (a *app) answer(ctx context.Context, p interp.Pause, decision any) (closed bool, _ error) {
+	_, err := a.engine.Resume(ctx, p.ID, decision)
+	late := errors.Is(err, interp.ErrConflict) || errors.Is(err, interp.ErrNotFound) // someone else was first
+	if late || errors.Is(err, interp.ErrInvalid) {
+		a.cli.note("%v", err)
+		return late, nil
+	}
+	return err == nil, err
 }

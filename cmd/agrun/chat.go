@@ -161,17 +161,8 @@ func (c *chat) settle(ctx context.Context, p interp.Pause) (bool, error) {
 				continue
 			}
 		}
-		_, err := c.engine.Resume(ctx, p.ID, decision)
-		switch {
-		case err == nil:
-			return true, nil
-		case errors.Is(err, interp.ErrInvalid):
-			c.cli.note("%v", err)
-		case errors.Is(err, interp.ErrConflict), errors.Is(err, interp.ErrNotFound): // someone else was first
-			c.cli.note("%v", err)
-			return true, nil
-		default:
-			return false, err
+		if closed, err := c.answer(ctx, p, decision); closed || err != nil {
+			return closed, err
 		}
 	}
 }
