@@ -10,31 +10,6 @@ import (
 	"go.starlark.net/syntax"
 )
 
-// A Runtime is what a running function needs of the engine.
-type Runtime interface {
-	CallComponent(c *Component, input starlark.Value) (starlark.Value, error)
-	Secret(s *Secret) (string, error)
-}
-
-const (
-	runtimeKey = "dsl.runtime"
-	loaderKey  = "dsl.loader"
-)
-
-// SetRuntime gives a thread its runtime, before the thread is first used.
-func SetRuntime(thread *starlark.Thread, r Runtime) { thread.SetLocal(runtimeKey, r) }
-
-// RuntimeOf returns a thread's runtime. It is nil while loading.
-func RuntimeOf(thread *starlark.Thread) Runtime {
-	r, _ := thread.Local(runtimeKey).(Runtime)
-	return r
-}
-
-func loaderOf(thread *starlark.Thread) *loader {
-	l, _ := thread.Local(loaderKey).(*loader)
-	return l
-}
-
 // A Call is one call of a builtin, with its arguments bound and checked. The
 // methods that read an argument give the parameter's default when it was not
 // given, and the zero value when there is no default or no such parameter.
@@ -186,7 +161,7 @@ func (c *Call) Type(name string) (*Type, error) {
 	if v == nil {
 		return nil, nil
 	}
-	t, err := AsType(v)
+	t, err := asType(v)
 	if err != nil {
 		return nil, c.Errorf(name, "%w", err)
 	}

@@ -133,8 +133,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// AddComponent adds a component to the program and sets its Pos. No two may share a name.
-func (c *Call) AddComponent(comp *Component) (*Component, error) {
+// addComponent adds a component to the program and sets its Pos. No two may share a name.
+func (c *Call) addComponent(comp *Component) (*Component, error) {
 	l := loaderOf(c.Thread)
 	if l == nil {
 		return nil, errNotLoading
@@ -160,7 +160,7 @@ func (c *Call) AddComponent(comp *Component) (*Component, error) {
 
 // Component adds a component and returns it as a declaration's result.
 func (c *Call) Component(comp *Component) (starlark.Value, error) {
-	if _, err := c.AddComponent(comp); err != nil {
+	if _, err := c.addComponent(comp); err != nil {
 		return nil, err
 	}
 	return comp.Value(), nil

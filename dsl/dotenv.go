@@ -17,7 +17,6 @@ import (
 func (l *loader) readDotenv() {
 	p := l.program
 	name := path.Join(path.Dir(p.entry), ".env")
-	p.touched[name] = true
 	if info, err := fs.Stat(p.fsys, name); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return // a folder of that name is a Python environment
 	}

@@ -47,7 +47,6 @@ func (c *Call) ReadFile(written string) (string, error) {
 // read returns a file's text, which is the same however often it is asked for.
 func (l *loader) read(name string) (string, error) {
 	p := l.program
-	p.touched[name] = true
 	if text, ok := p.texts[name]; ok {
 		return text, nil
 	}

@@ -183,7 +183,7 @@ func newSwitch(c *Call) (starlark.Value, error) {
 			n.Cases = append(n.Cases, Case{Value: key, Flow: flow})
 			return nil
 		}
-		t, err := AsType(key)
+		t, err := asType(key)
 		if err != nil {
 			return c.Errorf("cases", "want a type or a value as a key, got %s\nto choose by a function's result, write by = function", describe(key))
 		}

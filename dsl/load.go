@@ -21,9 +21,6 @@ type Options struct {
 	LookupEnv func(string) (string, bool)
 	Dir       string       // the operating system's folder that the file system is, if any
 	Print     func(string) // receives what top-level code prints
-	// Touched, if not nil, is given [Program.Files] even when loading fails, so
-	// that a watcher knows what to watch.
-	Touched func(files []string)
 	// Warn, if not nil, is given the likely mistakes of a program that loads.
 	Warn func(Diagnostics)
 }
@@ -40,9 +37,6 @@ func Load(fsys fs.FS, file string, o Options) (*Program, error) {
 	}
 	l.program.environment = &environment{lookup: o.LookupEnv}
 	l.warn = o.Warn
-	if o.Touched != nil {
-		defer func() { o.Touched(l.program.Files()) }()
-	}
 	return l.load()
 }
 
@@ -68,7 +62,7 @@ func newLoader(fsys fs.FS, entry string, o Options) *loader {
 	p := &Program{
 		App:  App{Name: "app", MaxMeshHops: defaultMeshHops, Retention: defaultRetention},
 		fsys: fsys, dir: o.Dir, entry: entry, modules: o.Modules,
-		touched: map[string]bool{}, texts: map[string]string{}, sources: map[string]*source{},
+		texts: map[string]string{}, sources: map[string]*source{},
 		env: map[string]string{}, secrets: map[string]bool{},
 		componentsByName: map[string]*Component{}, nodes: map[string]*Node{}, records: map[string][]*Type{},
 		declared: map[declarationKey]declaration{}, declarations: map[string][]any{},

@@ -124,7 +124,6 @@ A, B, C = env("SET"), env("DOT"), env("UNSET", default = None)
 	equal(t, strings.Contains(string(first.Snapshot()), "hunter2"), false)
 	key, _ := restored.LookupSecret("API_KEY")
 	equal(t, key, "rotated")
-	equal(t, strings.Join(first.Files(), " "), ".env app.star lib/a.star lib/p.md")
 }
 
 func TestBudgetKeys(t *testing.T) {

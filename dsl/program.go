@@ -37,7 +37,6 @@ type Program struct {
 	predeclared *namespace
 	environment *environment
 
-	touched map[string]bool    // files that loading read or tried to
 	texts   map[string]string  // the files that it read
 	sources map[string]*source // the scripts among them
 	env     map[string]string
@@ -80,9 +79,6 @@ func (p *Program) Dir() string { return p.dir }
 
 // Entry returns the name in FS of the file that was loaded first.
 func (p *Program) Entry() string { return p.entry }
-
-// Files lists, sorted, every file that loading read or tried to.
-func (p *Program) Files() []string { return slices.Sorted(maps.Keys(p.touched)) }
 
 // Env returns the settings that loading read and found.
 func (p *Program) Env() map[string]string { return p.env }
@@ -133,9 +129,6 @@ func (p *Program) AppBudgets() []*Budget { return p.appBudgets }
 
 // Budget returns the budget with the given key, or nil.
 func (p *Program) Budget(key string) *Budget { return p.budgetsByKey[key] }
-
-// Builtins lists the predeclared builtins, module by module.
-func (p *Program) Builtins() []*Builtin { return p.builtins }
 
 // Remembers reports whether run.result could ask for the named node's output.
 func (p *Program) Remembers(nodeName string) bool { return p.remembersAll || p.remembered[nodeName] }

@@ -235,9 +235,9 @@ func (t *Type) Truth() starlark.Bool { return true }
 // Hash implements [starlark.Value].
 func (t *Type) Hash() (uint32, error) { return crc32.ChecksumIEEE([]byte(t.String())), nil }
 
-// AsType returns the type that a script means by v: a [Type], or one of
+// asType returns the type that a script means by v: a [Type], or one of
 // Starlark's own str, int, float, bool, bytes, any, list and dict.
-func AsType(v starlark.Value) (*Type, error) {
+func asType(v starlark.Value) (*Type, error) {
 	t, err := asOpenType(v)
 	if err != nil {
 		return nil, err
@@ -254,7 +254,7 @@ func quotedTypeError(name string) error {
 	return fmt.Errorf("want a type, got the string %q\nwrite a type without quotes; only a record's own name is quoted, inside that record", shorten(name))
 }
 
-// asOpenType is AsType where a record's name in quotes may still be resolved.
+// asOpenType is asType where a record's name in quotes may still be resolved.
 func asOpenType(v starlark.Value) (*Type, error) {
 	switch v := v.(type) {
 	case *Type:

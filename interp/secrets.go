@@ -80,9 +80,6 @@ func (s *secrets) hide(text string) string {
 // to all that an Effect returns; call it before cutting or escaping such text.
 func (e *Engine) Hide(text string) string { return e.secrets.hide(text) }
 
-// Guard has the engine hide a credential that a module holds outside any secret.
-func (e *Engine) Guard(name, value string) { e.secrets.add(name, value) }
-
 // Reveal gives the text of a string or a secret, for use outside any run. Inside
 // one, use [Attempt.Reveal]. A secret that is not set is the error secret.missing.
 func (e *Engine) Reveal(v starlark.Value) (string, error) {

@@ -8,20 +8,20 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// RateLimit holds back a provider's requests within one process. Zero is no limit.
-type RateLimit struct {
+// rateLimit holds back a provider's requests within one process. Zero is no limit.
+type rateLimit struct {
 	Requests    int // a minute
 	Tokens      int // a minute, prompts and replies together
 	Concurrency int
 }
 
-// A limiter enforces a RateLimit. Its nil members are the limits that are not set.
+// A limiter enforces a rateLimit. Its nil members are the limits that are not set.
 type limiter struct {
 	requests, tokens *rate.Limiter
 	slots            *semaphore.Weighted
 }
 
-func newLimiter(r RateLimit) *limiter {
+func newLimiter(r rateLimit) *limiter {
 	var l limiter
 	if r.Requests > 0 { // providers enforce a minute's limit over shorter spans too
 		l.requests = rate.NewLimiter(rate.Limit(r.Requests)/60, max(r.Requests/60, 1))

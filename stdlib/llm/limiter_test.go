@@ -10,14 +10,14 @@ import (
 
 func TestLimiterSpacesRequests(t *testing.T) {
 	for _, c := range []struct {
-		limit        RateLimit
+		limit        rateLimit
 		prompt, more int64
 		want         time.Duration
 	}{
-		{RateLimit{}, 100, 0, 0},
-		{RateLimit{Requests: 30}, 100, 0, 6 * time.Second},
-		{RateLimit{Tokens: 600}, 100, 200, 40 * time.Second},
-		{RateLimit{Tokens: 60}, 1000, 0, 3 * time.Minute},
+		{rateLimit{}, 100, 0, 0},
+		{rateLimit{Requests: 30}, 100, 0, 6 * time.Second},
+		{rateLimit{Tokens: 600}, 100, 200, 40 * time.Second},
+		{rateLimit{Tokens: 60}, 1000, 0, 3 * time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			l, start := newLimiter(c.limit), time.Now()
@@ -36,7 +36,7 @@ func TestLimiterSpacesRequests(t *testing.T) {
 
 func TestLimiterBoundsConcurrency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(RateLimit{Concurrency: 1})
+		l := newLimiter(rateLimit{Concurrency: 1})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		if first, second := l.enter(ctx, 1), l.enter(ctx, 1); first != nil || !errors.Is(second, context.DeadlineExceeded) {

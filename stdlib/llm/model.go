@@ -11,10 +11,10 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
-	"github.com/agrun/agrun/stdlib/llm/anthropic"
+	"github.com/agrun/agrun/stdlib/llm/internal/anthropic"
+	"github.com/agrun/agrun/stdlib/llm/internal/openai"
+	"github.com/agrun/agrun/stdlib/llm/internal/price"
 	"github.com/agrun/agrun/stdlib/llm/model"
-	"github.com/agrun/agrun/stdlib/llm/openai"
-	"github.com/agrun/agrun/stdlib/llm/price"
 )
 
 // RedirectSetting names the setting that sends every provider's requests to one
@@ -88,7 +88,7 @@ type server struct {
 
 type serverKey struct {
 	provider, api, baseURL string
-	limit                  RateLimit
+	limit                  rateLimit
 	silence                time.Duration
 }
 

@@ -10,7 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
-	"github.com/agrun/agrun/stdlib/llm/price"
+	"github.com/agrun/agrun/stdlib/llm/internal/price"
 )
 
 const (
@@ -33,7 +33,7 @@ type provider struct {
 	headers map[string]starlark.Value // strings and secrets
 	prices  map[string]*price.Price   // by model, or "*"
 	vendor  string                    // whose list prices apply, if anyone's
-	limit   RateLimit
+	limit   rateLimit
 	silence time.Duration
 	retries int
 }
@@ -196,22 +196,22 @@ func readPrice(r *dsl.Record, api string) *price.Price {
 	}}
 }
 
-func readRateLimit(c *dsl.Call, limits *dsl.Type) (RateLimit, error) {
+func readRateLimit(c *dsl.Call, limits *dsl.Type) (rateLimit, error) {
 	if !c.Has("rate_limit") {
-		return RateLimit{}, nil
+		return rateLimit{}, nil
 	}
 	v := c.Value("rate_limit")
 	if _, ok := v.(starlark.Int); ok {
 		requests, err := c.AtLeast("rate_limit", 1)
-		return RateLimit{Requests: requests}, err
+		return rateLimit{Requests: requests}, err
 	}
 	v, err := limits.Conform(v)
 	if err != nil {
-		return RateLimit{}, c.Errorf("rate_limit", "%v\nwrite a number of requests a minute, or {\"requests\": 500, \"tokens\": 200000, \"concurrency\": 8}", err)
+		return rateLimit{}, c.Errorf("rate_limit", "%v\nwrite a number of requests a minute, or {\"requests\": 500, \"tokens\": 200000, \"concurrency\": 8}", err)
 	}
 	count := func(field string) int {
 		n, _ := starlark.AsInt32(v.(*dsl.Record).Get(field)) // None is no limit
 		return n
 	}
-	return RateLimit{Requests: count("requests"), Tokens: count("tokens"), Concurrency: count("concurrency")}, nil
+	return rateLimit{Requests: count("requests"), Tokens: count("tokens"), Concurrency: count("concurrency")}, nil
 }

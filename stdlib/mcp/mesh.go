@@ -23,12 +23,14 @@ import (
 const introduction = "mcp/connect"
 
 // Remote says which component of which application the tool is.
-func (t *RemoteTool) Remote() (protocol, application, start string) {
-	return toolKind, t.Server.Target, t.Name
+func (t *remoteTool) Remote() (protocol, application, start string) {
+	return toolKind, t.server.Target, t.Name
 }
 
 // Remote says which application a set of tools belongs to, under the server's name.
-func (s *Server) Remote() (protocol, application, name string) { return toolKind, s.Target, s.Name }
+func (s *remoteServer) Remote() (protocol, application, name string) {
+	return toolKind, s.Target, s.Name
+}
 
 // signedArguments gives what an envelope covers: compact JSON in the order sent, with no needless escapes.
 func signedArguments(arguments []byte) []byte {
@@ -115,7 +117,7 @@ func (m *message) sign(r *result) {
 }
 
 // introduce has each request to a service of the mesh say who is calling.
-func introduce(e *interp.Engine, s *Server, to *link.Address) {
+func introduce(e *interp.Engine, s *remoteServer, to *link.Address) {
 	if to.Peer = s.Target; s.Target == "" {
 		return
 	}

@@ -65,7 +65,7 @@ func visitOf(call *dsl.Call) (*visit, error) {
 	if c == nil {
 		return nil, errors.New("an MCP server can be used only in a run")
 	}
-	return call.Receiver.(*Server).visit(c)
+	return call.Receiver.(*remoteServer).visit(c)
 }
 
 func callMethod(call *dsl.Call) (starlark.Value, error) {
@@ -73,7 +73,7 @@ func callMethod(call *dsl.Call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &RemoteTool{Server: v.Server, Name: call.String("name"), component: &dsl.Component{Input: dsl.Any, Output: dsl.Any}}
+	t := &remoteTool{server: v.remoteServer, Name: call.String("name"), component: &dsl.Component{Input: dsl.Any, Output: dsl.Any}}
 	return t.call(v, cmp.Or(call.Value("arguments"), starlark.Value(starlark.None)))
 }
 

@@ -18,9 +18,9 @@ import (
 
 const toolKind = "mcp"
 
-// A RemoteTool is the Impl of a component that is another server's tool.
-type RemoteTool struct {
-	Server *Server
+// A remoteTool is the Impl of a component that is another server's tool.
+type remoteTool struct {
+	server *remoteServer
 	// Name is the tool's own, which the component's need not be.
 	Name string
 
@@ -33,7 +33,7 @@ type RemoteTool struct {
 }
 
 func declareTool(c *dsl.Call) (_ starlark.Value, err error) {
-	t := &RemoteTool{Server: c.Receiver.(*Server), Name: c.String("name"), approver: c.String("approver"), price: c.Money("price")}
+	t := &remoteTool{server: c.Receiver.(*remoteServer), Name: c.String("name"), approver: c.String("approver"), price: c.Money("price")}
 	t.component = &dsl.Component{Name: cmp.Or(c.String("alias"), toolName(t.Name)), Kind: toolKind, Description: c.String("description"), Impl: t}
 	if c.Has("idempotent") {
 		t.idempotent = new(c.Bool("idempotent"))
@@ -47,13 +47,13 @@ func declareTool(c *dsl.Call) (_ starlark.Value, err error) {
 	}
 	v, err := c.Component(t.component)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nif two servers have a tool of this name, give one alias = \"%s_%s\"", err, t.Server.Name, t.component.Name)
+		return nil, fmt.Errorf("%w\nif two servers have a tool of this name, give one alias = \"%s_%s\"", err, t.server.Name, t.component.Name)
 	}
 	return v, nil
 }
 
 // InputSchema gives the server's own schema for a tool that was found in a run.
-func (t *RemoteTool) InputSchema() json.RawMessage {
+func (t *remoteTool) InputSchema() json.RawMessage {
 	if !t.listed.Exists() && t.component.Input.Kind() == dsl.AnyKind {
 		return json.RawMessage(`{"type":"object","additionalProperties":true}`)
 	}
@@ -61,13 +61,13 @@ func (t *RemoteTool) InputSchema() json.RawMessage {
 }
 
 // Run implements interp.Handler.
-func (t *RemoteTool) Run(c *interp.Context, input starlark.Value) (_ starlark.Value, err error) {
+func (t *remoteTool) Run(c *interp.Context, input starlark.Value) (_ starlark.Value, err error) {
 	if t.approval != nil {
 		if input, err = c.Approve(t.component, t.approval, t.approver, input); err != nil {
 			return nil, err
 		}
 	}
-	v, err := t.Server.visit(c)
+	v, err := t.server.visit(c)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (t *RemoteTool) Run(c *interp.Context, input starlark.Value) (_ starlark.Va
 // A dialogue is one call of a tool, with the questions and the waiting that come before its result.
 type dialogue struct {
 	*visit
-	tool      *RemoteTool
+	tool      *remoteTool
 	label     string
 	mesh      *mesh.Call     // nil unless the server has a target
 	input     starlark.Value // the arguments, with their secrets sealed
@@ -90,7 +90,7 @@ type dialogue struct {
 // maxRounds ends a server that asks without end.
 const maxRounds = 100
 
-func (t *RemoteTool) call(v *visit, input starlark.Value) (starlark.Value, error) {
+func (t *remoteTool) call(v *visit, input starlark.Value) (starlark.Value, error) {
 	d := &dialogue{visit: v, tool: t, label: v.Name + " " + t.Name}
 	listed, err := d.describe()
 	if err != nil {

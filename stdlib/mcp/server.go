@@ -22,8 +22,8 @@ import (
 
 const serverKind = "mcp.server"
 
-// A Server is what mcp.server declared: another program, whose tools the app uses.
-type Server struct {
+// A remoteServer is what mcp.server declared: another program, whose tools the app uses.
+type remoteServer struct {
 	Name string
 	// Target is the application of the mesh that it is, if that was declared.
 	Target string
@@ -59,7 +59,7 @@ func serverBuiltin() *dsl.Builtin {
 }
 
 func declareServer(c *dsl.Call) (_ starlark.Value, err error) {
-	s := &Server{
+	s := &remoteServer{
 		Name: c.String("name"), Target: c.String("target"), transport: strings.TrimPrefix(c.String("transport"), "streamable-"),
 		url: c.Value("url"), headers: c.Value("headers"), timeout: c.Duration("timeout"),
 		shared: c.Bool("shared") || c.Has("target") && c.Has("url"), // a service of the mesh admits each request by itself
@@ -85,7 +85,7 @@ func declareServer(c *dsl.Call) (_ starlark.Value, err error) {
 	return s, c.Declare(serverKind, s.Name, s)
 }
 
-func (s *Server) readCommand(c *dsl.Call) (err error) {
+func (s *remoteServer) readCommand(c *dsl.Call) (err error) {
 	s.transport = link.Stdio
 	words, err := dsl.ListOf(dsl.Text).Conform(c.Value("command"))
 	if text, ok := c.Value("command").(starlark.String); ok {
@@ -102,7 +102,7 @@ func (s *Server) readCommand(c *dsl.Call) (err error) {
 	return nil
 }
 
-func (s *Server) readURL(c *dsl.Call) error {
+func (s *remoteServer) readURL(c *dsl.Call) error {
 	if text, plain := starlark.AsString(s.url); plain {
 		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(text, "<secret ") {
 			return c.Errorf("url", "%q is not an http:// or https:// address", text)
@@ -123,14 +123,14 @@ func (s *Server) readURL(c *dsl.Call) error {
 
 // A visit is one use of a server by a run.
 type visit struct {
-	*Server
+	*remoteServer
 	c        *interp.Context
 	pool     *link.Pool
 	computed []starlark.Tuple // the headers that its function gave
 }
 
-func (s *Server) visit(c *interp.Context) (*visit, error) {
-	v := &visit{Server: s, c: c, pool: link.PoolOf(c.Engine())}
+func (s *remoteServer) visit(c *interp.Context) (*visit, error) {
+	v := &visit{remoteServer: s, c: c, pool: link.PoolOf(c.Engine())}
 	fn, ok := s.headers.(starlark.Callable)
 	if !ok {
 		return v, nil
@@ -151,7 +151,7 @@ const idleTime = 10 * time.Minute
 // address says how to reach the server as the app declares it now.
 func (v *visit) address(a *interp.Attempt) (_ *link.Address, err error) {
 	e := v.c.Engine()
-	now, _ := e.Program().Declared(serverKind, v.Name).(*Server)
+	now, _ := e.Program().Declared(serverKind, v.Name).(*remoteServer)
 	if now == nil {
 		return nil, interp.ConfigChanged("the app no longer has the MCP server " + v.Name)
 	}
@@ -166,7 +166,7 @@ func (v *visit) address(a *interp.Attempt) (_ *link.Address, err error) {
 		tenant = ""
 	}
 	to := &link.Address{Name: now.Name, Tenant: tenant, Transport: now.transport, Dir: e.Program().Dir(), Header: http.Header{}, Wanted: func(idle time.Duration) bool {
-		later, _ := e.Program().Declared(serverKind, now.Name).(*Server)
+		later, _ := e.Program().Declared(serverKind, now.Name).(*remoteServer)
 		return later != nil && later.spelling == now.spelling && (!computed && tenant == "" || idle < idleTime)
 	}}
 	introduce(e, now, to)
@@ -238,22 +238,22 @@ func failureOf(label string, e *link.Error) *interp.Failure {
 }
 
 // String implements starlark.Value.
-func (s *Server) String() string { return "<mcp.server " + s.Name + ">" }
+func (s *remoteServer) String() string { return "<mcp.server " + s.Name + ">" }
 
 // Type implements starlark.Value.
-func (*Server) Type() string { return serverKind }
+func (*remoteServer) Type() string { return serverKind }
 
 // Freeze implements starlark.Value.
-func (*Server) Freeze() {}
+func (*remoteServer) Freeze() {}
 
 // Truth implements starlark.Value.
-func (*Server) Truth() starlark.Bool { return true }
+func (*remoteServer) Truth() starlark.Bool { return true }
 
 // Hash implements starlark.Value.
-func (s *Server) Hash() (uint32, error) { return starlark.String(s.Name).Hash() }
+func (s *remoteServer) Hash() (uint32, error) { return starlark.String(s.Name).Hash() }
 
 // Attr implements starlark.HasAttrs.
-func (s *Server) Attr(name string) (starlark.Value, error) {
+func (s *remoteServer) Attr(name string) (starlark.Value, error) {
 	for _, m := range serverMethods() {
 		if m.Name == name {
 			return m.Bind(s), nil
@@ -263,7 +263,7 @@ func (s *Server) Attr(name string) (starlark.Value, error) {
 }
 
 // AttrNames implements starlark.HasAttrs.
-func (*Server) AttrNames() (names []string) {
+func (*remoteServer) AttrNames() (names []string) {
 	for _, m := range serverMethods() {
 		names = append(names, m.Name)
 	}

@@ -17,14 +17,14 @@ import (
 
 // A toolSet is some of a server's tools, which are known only in a run.
 type toolSet struct {
-	*Server
+	*remoteServer
 	only, exclude, approved []string
 	approveAll, writes      bool
 	approver, prefix        string
 }
 
 func declareSet(c *dsl.Call) (starlark.Value, error) {
-	s := &toolSet{Server: c.Receiver.(*Server), only: c.Strings("only"), exclude: c.Strings("exclude"), approver: c.String("approver"), prefix: c.String("prefix")}
+	s := &toolSet{remoteServer: c.Receiver.(*remoteServer), only: c.Strings("only"), exclude: c.Strings("exclude"), approver: c.String("approver"), prefix: c.String("prefix")}
 	if c.Has("only") && len(s.only) == 0 {
 		return nil, c.Errorf("only", "it names no tool\nleave it out to take all of them")
 	}
@@ -41,8 +41,8 @@ func declareSet(c *dsl.Call) (starlark.Value, error) {
 }
 
 // Tools gives all of the server's tools, so that it can itself stand in an agent's tools.
-func (s *Server) Tools(c *interp.Context) ([]*dsl.Component, error) {
-	return (&toolSet{Server: s}).Tools(c)
+func (s *remoteServer) Tools(c *interp.Context) ([]*dsl.Component, error) {
+	return (&toolSet{remoteServer: s}).Tools(c)
 }
 
 // Tools gives the set as components, the same ones on replay.
@@ -70,7 +70,7 @@ func (s *toolSet) Tools(c *interp.Context) (components []*dsl.Component, _ error
 		return nil, err
 	}
 	for _, listed := range parsed(got).Array() {
-		t := &RemoteTool{Server: s.Server, Name: listed.Get("name").Str, listed: listed, approver: s.approver}
+		t := &remoteTool{server: s.remoteServer, Name: listed.Get("name").Str, listed: listed, approver: s.approver}
 		if s.approveAll || slices.Contains(s.approved, t.Name) || s.writes && !listed.Get("readOnly").Bool() {
 			t.approval = starlark.True
 		}

@@ -39,7 +39,7 @@ func (d *dialogue) pledge(run string) *interp.Pledge {
 }
 
 // Withdraw implements interp.Withdrawer. A service that cannot be told does not hold this run up.
-func (s *Server) Withdraw(c *interp.Context, key string, token starlark.Value) error {
+func (s *remoteServer) Withdraw(c *interp.Context, key string, token starlark.Value) error {
 	var off callOff
 	text, _ := starlark.AsString(token)
 	v, err := s.visit(c)
@@ -47,7 +47,7 @@ func (s *Server) Withdraw(c *interp.Context, key string, token starlark.Value) e
 		err = json.Unmarshal([]byte(text), &off)
 	}
 	if err == nil {
-		d := &dialogue{visit: v, tool: &RemoteTool{Server: s, price: off.Price}, label: s.Name + " cancel"}
+		d := &dialogue{visit: v, tool: &remoteTool{server: s, price: off.Price}, label: s.Name + " cancel"}
 		if d.join(); d.mesh != nil {
 			d.mesh.Charged = off.Charged
 		}

@@ -23,12 +23,16 @@ const (
 	Extension = "https://agboss.dev/a2a/mesh/v1" // in the metadata of an A2A message and task
 )
 
-// The codes of a refusal.
+// The codes of an envelope that cannot be trusted.
 const (
-	CodeSignature = "mesh.signature-invalid"
-	CodeAudience  = "mesh.audience-mismatch"
-	CodeExpired   = "mesh.envelope-expired"
-	CodeBody      = "mesh.body-mismatch"
+	codeSignature = "mesh.signature-invalid"
+	codeAudience  = "mesh.audience-mismatch"
+	codeExpired   = "mesh.envelope-expired"
+	codeBody      = "mesh.body-mismatch"
+)
+
+// The codes of a refused call, which a protocol may have to tell apart.
+const (
 	CodeKeyReused = "mesh.key-reused"
 	CodeLoop      = "limit.mesh-loop"
 	CodeHops      = "limit.hops"

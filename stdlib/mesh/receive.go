@@ -46,9 +46,9 @@ func Receive(e *interp.Engine, token string, target Target, body []byte) (*Incom
 	jws, err := read(token, envelopeType, &in.envelope)
 	switch {
 	case err != nil:
-		return nil, refuse(http.StatusUnauthorized, CodeSignature, "the mesh envelope cannot be read: %v", err)
+		return nil, refuse(http.StatusUnauthorized, codeSignature, "the mesh envelope cannot be read: %v", err)
 	case in.Schema != schema || in.From == "" || in.Budget != nil && in.Budget.Currency != currency:
-		return nil, refuse(http.StatusUnauthorized, CodeSignature, "the mesh envelope must have schema %d, an issuer, and any budget in %s", schema, currency)
+		return nil, refuse(http.StatusUnauthorized, codeSignature, "the mesh envelope must have schema %d, an issuer, and any budget in %s", schema, currency)
 	}
 	keys, err := configOf(prog).keysOf(e, in.From)
 	if err != nil {
@@ -57,24 +57,24 @@ func Receive(e *interp.Engine, token string, target Target, body []byte) (*Incom
 	}
 	if len(keys) > 0 {
 		if !signedWith(jws, keys) {
-			return nil, refuse(http.StatusUnauthorized, CodeSignature, "the mesh envelope is not signed with a key of %s", in.From)
+			return nil, refuse(http.StatusUnauthorized, codeSignature, "the mesh envelope is not signed with a key of %s", in.From)
 		}
 		in.signedBy = in.From
 	}
 	if in.To != prog.App.Name && (in.To != "" || in.signedBy != "") {
-		return nil, refuse(http.StatusUnauthorized, CodeAudience, "the mesh envelope is addressed to %.100q, and this is %q", in.To, prog.App.Name)
+		return nil, refuse(http.StatusUnauthorized, codeAudience, "the mesh envelope is addressed to %.100q, and this is %q", in.To, prog.App.Name)
 	}
 	if in.signedBy == "" {
 		return in, nil
 	}
 	switch age := e.Now().Sub(in.Issued); {
 	case age > min(time.Duration(in.ExpiresIn), maxLifetime)+skew || age < -skew:
-		return nil, refuse(http.StatusUnauthorized, CodeExpired, "the mesh envelope, issued at %s, is not valid at %s; do the two clocks agree?",
+		return nil, refuse(http.StatusUnauthorized, codeExpired, "the mesh envelope, issued at %s, is not valid at %s; do the two clocks agree?",
 			in.Issued.UTC().Format(time.RFC3339), e.Now().UTC().Format(time.RFC3339))
 	case in.BodyHash != hashOf(body):
-		return nil, refuse(http.StatusUnauthorized, CodeBody, "the request's body is not the one that %s signed", in.From)
+		return nil, refuse(http.StatusUnauthorized, codeBody, "the request's body is not the one that %s signed", in.From)
 	case in.Target != nil && (in.Target.Name != target.Name || target.CallID != "" && in.Target.CallID != "" && in.Target.CallID != target.CallID):
-		return nil, refuse(http.StatusUnauthorized, CodeBody, "%s signed the mesh envelope for another call", in.From)
+		return nil, refuse(http.StatusUnauthorized, codeBody, "%s signed the mesh envelope for another call", in.From)
 	}
 	return in, nil
 }

@@ -75,8 +75,8 @@ func (h *Handle) Search(ctx context.Context, query string, topK int) (Result, er
 	if topK == 0 {
 		topK = h.base.TopK
 	}
-	if topK < 1 || topK > MaxTopK {
-		return Result{}, invalid{fmt.Errorf("a search gives 1 to %d hits, not %d", MaxTopK, topK)}
+	if topK < 1 || topK > maxTopK {
+		return Result{}, invalid{fmt.Errorf("a search gives 1 to %d hits, not %d", maxTopK, topK)}
 	}
 	if h.index == nil {
 		return h.run(ctx, query, metaTopK+"."+h.base.Name, strconv.Itoa(topK))

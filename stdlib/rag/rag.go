@@ -23,8 +23,8 @@ import (
 	"github.com/agrun/agrun/stdlib/rag/internal/index"
 )
 
-// MaxTopK is the most passages that one search gives.
-const MaxTopK = 10_000
+// maxTopK is the most passages that one search gives.
+const maxTopK = 10_000
 
 const (
 	kind     = "rag"
@@ -83,8 +83,8 @@ type Base struct {
 
 func declare(c *dsl.Call) (starlark.Value, error) {
 	b := &Base{Name: c.String("name"), TopK: c.Int("top_k")}
-	if b.TopK < 1 || b.TopK > MaxTopK {
-		return nil, c.Errorf("top_k", "want 1 to %d, got %s", MaxTopK, c.Value("top_k"))
+	if b.TopK < 1 || b.TopK > maxTopK {
+		return nil, c.Errorf("top_k", "want 1 to %d, got %s", maxTopK, c.Value("top_k"))
 	}
 	var err error
 	if b.language, err = analysis.Lookup(c.String("language")); err != nil {

@@ -128,9 +128,6 @@ func (s *Server) Body(w http.ResponseWriter, r *http.Request) ([]byte, *Problem)
 	return body.Bytes(), nil
 }
 
-// MaxBody is the most bytes that a request may have.
-func (s *Server) MaxBody() int64 { return s.options.MaxBody }
-
 func (s *Server) tooLarge() *Problem {
 	return &Problem{Status: http.StatusRequestEntityTooLarge, Code: "limit.size", Message: fmt.Sprintf("the body is larger than %d bytes, the limit that --max-body sets", s.options.MaxBody)}
 }

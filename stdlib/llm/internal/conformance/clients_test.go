@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agrun/agrun/stdlib/llm/anthropic"
+	"github.com/agrun/agrun/stdlib/llm/internal/anthropic"
+	"github.com/agrun/agrun/stdlib/llm/internal/openai"
 	"github.com/agrun/agrun/stdlib/llm/llmtest"
 	"github.com/agrun/agrun/stdlib/llm/model"
-	"github.com/agrun/agrun/stdlib/llm/openai"
 )
 
 var apis = []llmtest.API{llmtest.Chat, llmtest.Responses, llmtest.Anthropic}

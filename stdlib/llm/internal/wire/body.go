@@ -64,7 +64,7 @@ func (b *Body) Base64(prefix string, data []byte) *Body {
 	return b.Raw(`"`)
 }
 
-// DataURL appends f, which CheckFiles has passed, as a data URL in a string.
+// DataURL appends f, which checkFiles has passed, as a data URL in a string.
 func (b *Body) DataURL(f model.File) *Body {
 	return b.Base64("data:"+f.MediaType+";base64,", f.Data)
 }
@@ -87,8 +87,8 @@ func HasParam(req *model.Request, name string) bool {
 	return false
 }
 
-// CheckFiles refuses a request with a file that models cannot read.
-func CheckFiles(req *model.Request) *model.Error {
+// checkFiles refuses a request with a file that models cannot read.
+func checkFiles(req *model.Request) *model.Error {
 	for i := range req.Messages {
 		for _, f := range req.Messages[i].Files {
 			if !f.IsImage() && !f.IsPDF() {

@@ -56,7 +56,7 @@ type Exchange struct {
 
 // Run carries out the exchange. Its error is a *model.Error.
 func (x Exchange) Run(ctx context.Context) (*model.Reply, error) {
-	if err := CheckFiles(x.Request); err != nil {
+	if err := checkFiles(x.Request); err != nil {
 		return nil, err
 	}
 	x.Silence = cmp.Or(x.Silence, DefaultSilence)
@@ -159,7 +159,7 @@ func (x Exchange) event(data []byte) (last bool, err *model.Error) {
 	return x.Assembler.Event(gjson.Parse(text))
 }
 
-func notJSON(text string) *model.Error { return Unavailable("the reply is not JSON: " + Excerpt(text)) }
+func notJSON(text string) *model.Error { return Unavailable("the reply is not JSON: " + excerpt(text)) }
 
 // broken describes a failure of the connection.
 func (x Exchange) broken(ctx context.Context, err error) *model.Error {

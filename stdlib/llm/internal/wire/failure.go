@@ -79,7 +79,7 @@ func classify(status int, e gjson.Result) *model.Error {
 	if upstream := e.Get("metadata.raw").Str; upstream != "" { // OpenRouter
 		reason += ": " + upstream
 	}
-	failure := &model.Error{Code: model.CodeRefused, Message: Excerpt(reason)}
+	failure := &model.Error{Code: model.CodeRefused, Message: excerpt(reason)}
 	said := strings.ToLower(reason + " " + e.Raw)
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusPaymentRequired, status == http.StatusForbidden:
@@ -111,9 +111,9 @@ func retryAfter(h http.Header) time.Duration {
 	return outbound.RetryAfter(h, time.Now())
 }
 
-// Excerpt returns the start of a server's text on one line. It cuts between words,
+// excerpt returns the start of a server's text on one line. It cuts between words,
 // so that an echoed key is either whole, and can be found and hidden, or absent.
-func Excerpt(text string) string {
+func excerpt(text string) string {
 	const limit = 600
 	text = strings.Join(strings.Fields(strings.ToValidUTF8(text, "?")), " ")
 	if len(text) <= limit {
