@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/agrun/agrun/internal/expect"
 )
 
 // A receiver is the outside world. It counts each write by its path, as it arrives.
@@ -87,7 +89,7 @@ func (r *receiver) saw(t *testing.T, key string) bool {
 		t.Fatal(err)
 	}
 	_ = resp.Body.Close()
-	waitUntil(t, "the receiver is idle", func() bool { r.mu.Lock(); defer r.mu.Unlock(); return r.conns == 0 })
+	expect.Eventually(t, "the receiver is idle", func() bool { r.mu.Lock(); defer r.mu.Unlock(); return r.conns == 0 })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, keys := range r.keys {
@@ -98,15 +100,6 @@ func (r *receiver) saw(t *testing.T, key string) bool {
 		}
 	}
 	return false
-}
-
-func waitUntil(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 // A site is a folder with an app, a state and a receiver.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/internal/pgtest"
 )
 
@@ -95,7 +96,7 @@ func (s *site) namedWorker(name, source string, args ...string) *process {
 // leaveToWorkers starts the run "r", and stops the command once the workers have it.
 func (s *site) leaveToWorkers() {
 	p := s.start("WORKER=command", "app.star", "--id", "r")
-	waitUntil(s.t, "the run has begun", func() bool { return s.world.total() > 0 })
+	expect.Eventually(s.t, "the run has begun", func() bool { return s.world.total() > 0 })
 	_ = p.Process.Signal(syscall.SIGTERM)
 	p.status()
 }
@@ -109,7 +110,7 @@ func TestPostgresWorkersKilledAndFrozen(t *testing.T) {
 		workers[name] = s.namedWorker(name, source, "--lease", "3s", "--slots", "16")
 	}
 	s.leaveToWorkers()
-	waitUntil(t, "half is done", func() bool { return s.world.total() > children })
+	expect.Eventually(t, "half is done", func() bool { return s.world.total() > children })
 	for name := range workers {
 		share := len(s.world.sent("/by/" + name))
 		if t.Logf("%s did %d of the first %d", name, share, children/2); share < children/2/5 {
@@ -128,9 +129,9 @@ func TestPostgresWorkersKilledAndFrozen(t *testing.T) {
 			freeze.Do(func() { _ = workers["frozen"].Process.Signal(syscall.SIGSTOP); stopped.Add(1) })
 		}
 	})
-	waitUntil(t, "both have stopped", func() bool { return stopped.Load() == 2 })
+	expect.Eventually(t, "both have stopped", func() bool { return stopped.Load() == 2 })
 	const live = `SELECT count(*) FROM agrun.workers`
-	waitUntil(t, "their leases are over", func() bool { return queryNumber(t, url, live) == 1 })
+	expect.Eventually(t, "their leases are over", func() bool { return queryNumber(t, url, live) == 1 })
 
 	// From here on, a commit under a lease that was taken away would be counted.
 	err := pgtest.Exec(url, `CREATE TABLE stale (id text);
@@ -142,7 +143,7 @@ func TestPostgresWorkersKilledAndFrozen(t *testing.T) {
 	}
 	before := len(s.world.sent("/by/frozen"))
 	_ = workers["frozen"].Process.Signal(syscall.SIGCONT)
-	waitUntil(t, "the thawed worker has joined again", func() bool { return queryNumber(t, url, live) == 2 })
+	expect.Eventually(t, "the thawed worker has joined again", func() bool { return queryNumber(t, url, live) == 2 })
 	asked := finishShared(s, children, s.start("WORKER=command", "app.star", "--id", "r", "--json"))
 	t.Logf("%d outcomes were unknown; the thawed worker went on to %d children", asked, len(s.world.sent("/by/frozen"))-before)
 	if n := queryNumber(t, url, `SELECT count(*) FROM stale`); n > 0 {
@@ -162,13 +163,13 @@ func TestPostgresRestartsAndCutsAnswers(t *testing.T) {
 	s.leaveToWorkers()
 	proxy.Every.Store(40)
 	for _, writes := range []int{children / 2, children} {
-		waitUntil(t, "more is done", func() bool { return s.world.total() > writes })
+		expect.Eventually(t, "more is done", func() bool { return s.world.total() > writes })
 		server.Crash()
 		if err := server.Resume(); err != nil {
 			t.Fatal(err)
 		}
 	}
-	waitUntil(t, "the workers have finished it by themselves", func() bool {
+	expect.Eventually(t, "the workers have finished it by themselves", func() bool {
 		return s.world.total() >= 2*children && queryNumber(t, direct, `SELECT count(*) FROM agrun.runs WHERE status <> 'finished'`) == 0
 	})
 	proxy.Every.Store(0)
@@ -245,9 +246,9 @@ workflow("main", work)`
 	s := newSite(t, source).onPostgres(pgtest.New(t).Database(t))
 	s.namedWorker("worker", source)
 	s.leaveToWorkers()
-	waitUntil(t, "the worker has the run", func() bool { return len(s.world.sent("/by/worker")) > 0 })
+	expect.Eventually(t, "the worker has the run", func() bool { return len(s.world.sent("/by/worker")) > 0 })
 	follower := s.start("WORKER=follower", "runs", "resume", "r")
-	waitUntil(t, "the follower hears of progress", func() bool { return strings.Contains(follower.stderr.String(), "still at it") })
+	expect.Eventually(t, "the follower hears of progress", func() bool { return strings.Contains(follower.stderr.String(), "still at it") })
 	if p := s.start("WORKER=canceller", "runs", "cancel", "r"); p.status() != 0 {
 		t.Fatal(&p.stderr)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/agrun/agrun/internal/expect"
 )
 
 func TestTwentyAnswersResumeOnce(t *testing.T) {
@@ -73,6 +75,6 @@ workflow("main", [lambda _: list(range(%d)), each(workflow("child", work), place
 
 func (s *site) startWorker(args ...string) *process {
 	p := s.start("", append([]string{"worker"}, args...)...)
-	waitUntil(s.t, "the worker is ready", func() bool { return strings.Contains(p.stderr.String(), "worker ready") })
+	expect.Eventually(s.t, "the worker is ready", func() bool { return strings.Contains(p.stderr.String(), "worker ready") })
 	return p
 }

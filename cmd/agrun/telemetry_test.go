@@ -15,6 +15,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stdlib/llm/llmtest"
 )
 
@@ -128,7 +129,7 @@ func TestOneTraceAcrossServices(t *testing.T) {
 a2a.expose([workflow("quote", lambda text: text + "!", input = str, output = str)], caller = auth.anyone())`)
 	peer.env = append(peer.env, c.env()...)
 	server := peer.start("", "serve", "--listen", "127.0.0.1:0")
-	waitUntil(t, "the peer listens", func() bool { return strings.Contains(server.stderr.String(), "listening on ") })
+	expect.Eventually(t, "the peer listens", func() bool { return strings.Contains(server.stderr.String(), "listening on ") })
 	_, address, _ := strings.Cut(server.stderr.String(), "listening on ")
 	s := newSite(t, `app("caller")
 workflow("main", a2a.remote("far", url = env("PEER") + "/a2a", start = "quote", input = str, output = str))`)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/agrun/agrun/internal/browser"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stdlib/llm/llmtest"
 )
 
@@ -42,7 +43,7 @@ func staysText(t *testing.T, tab *browser.Tab, selector string) {
 // address waits for a server to print a link after the given words.
 func (p *process) address(words string) string {
 	pattern := regexp.MustCompile(words + ` (http://\S+)\n`)
-	waitUntil(p.t, "the server prints "+words, func() bool { return pattern.MatchString(p.stderr.String()) })
+	expect.Eventually(p.t, "the server prints "+words, func() bool { return pattern.MatchString(p.stderr.String()) })
 	return pattern.FindStringSubmatch(p.stderr.String())[1]
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/agent"
 	"github.com/agrun/agrun/stdlib/auth"
@@ -24,37 +25,30 @@ import (
 	"github.com/agrun/agrun/stores/bolt"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // open opens an engine on an app whose only settings are the given ones.
 func open(t *testing.T, dir, source string, settings map[string]string) *interp.Engine {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(dir, "app.star"), []byte(source), 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "app.star"), []byte(source), 0o600))
 	program, err := interp.Load(os.DirFS(dir), "app.star", dsl.Options{
 		Dir: dir, Modules: []dsl.Module{http.Module(), rag.Module(), llm.Module(), agent.Module(), auth.Module(), mcp.Module()},
 		LookupEnv: func(name string) (string, bool) { return settings[name], settings[name] != "" },
 	})
-	must(t, err)
+	expect.OK(t, err)
 	state := t.TempDir()
 	store, err := bolt.Open(state, bolt.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	engine, err := interp.Open(t.Context(), store, program, interp.Options{StateDir: state})
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() {
-		must(t, engine.Close(context.Background()))
-		must(t, store.Close())
+		expect.OK(t, engine.Close(context.Background()))
+		expect.OK(t, store.Close())
 	})
 	return engine
 }
 
 func scripted(t *testing.T, source string, respond func(*llmtest.Request) llmtest.Turn) (*interp.Engine, *llmtest.Server) {
 	server, err := llmtest.Start(llmtest.Options{Respond: func(r *llmtest.Request) (llmtest.Turn, bool) { return respond(r), true }})
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(server.Close)
 	return open(t, t.TempDir(), source, map[string]string{llm.RedirectSetting: server.URL}), server
 }
@@ -62,8 +56,8 @@ func scripted(t *testing.T, source string, respond func(*llmtest.Request) llmtes
 func finish(t *testing.T, engine *interp.Engine, r interp.Request) *interp.Run {
 	t.Helper()
 	run, err := engine.Run(t.Context(), r)
-	must(t, err)
-	must(t, run.Err())
+	expect.OK(t, err)
+	expect.OK(t, run.Err())
 	return run
 }
 
@@ -107,9 +101,9 @@ func TestRetriedTurnOverwritesNoOther(t *testing.T) {
 		func(*llmtest.Request) llmtest.Turn { return llmtest.Turn{Text: "ok"} })
 	server.Script(llmtest.Turn{Status: 400})
 	failed, err := engine.Run(t.Context(), interp.Request{Input: "one", Thread: "t"})
-	must(t, err)
+	expect.OK(t, err)
 	finish(t, engine, interp.Request{Input: "two", Thread: "t"})
-	must(t, engine.Retry(t.Context(), failed.ID, interp.RetryOptions{}))
+	expect.OK(t, engine.Retry(t.Context(), failed.ID, interp.RetryOptions{}))
 	finish(t, engine, interp.Request{ID: failed.ID, Thread: "t"})
 	finish(t, engine, interp.Request{Input: "three", Thread: "t"})
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/internal/peers"
 	"github.com/agrun/agrun/interp"
 )
@@ -38,13 +39,13 @@ func startAimock(t *testing.T) string {
 	node := exec.CommandContext(t.Context(), "node", "--input-type=commonjs", "-e", aimockScript)
 	node.Dir, node.Stderr = peers.Dir(t), os.Stderr
 	_, err := node.StdinPipe() // it ends with this process
-	must(t, err)
+	expect.OK(t, err)
 	stdout, err := node.StdoutPipe()
-	must(t, err)
-	must(t, node.Start())
+	expect.OK(t, err)
+	expect.OK(t, node.Start())
 	t.Cleanup(func() { _ = node.Wait() })
 	address, err := bufio.NewReader(stdout).ReadString('\n')
-	must(t, err)
+	expect.OK(t, err)
 	return strings.TrimSpace(address) + "/v1"
 }
 
@@ -64,10 +65,10 @@ func TestExamplesAgainstAimock(t *testing.T) {
 		} {
 			t.Run(c.api+"/"+example, func(t *testing.T) {
 				dir := t.TempDir()
-				must(t, os.CopyFS(dir, os.DirFS("../../examples/"+example)))
+				expect.OK(t, os.CopyFS(dir, os.DirFS("../../examples/"+example)))
 				vendor, _, _ := strings.Cut(c.model, "/")
 				app, err := os.ReadFile(filepath.Join(dir, "app.star"))
-				must(t, err)
+				expect.OK(t, err)
 				app = append(app, "\nprovider('"+vendor+"', api = '"+c.api+"', base_url = '"+address+"')\n"...)
 				engine := open(t, dir, string(app), map[string]string{
 					"MODEL": c.model, "SHOP_URL": shop.URL, "SHOP_TOKEN": "shop-token", strings.ToUpper(vendor) + "_API_KEY": "mock-key",

@@ -23,19 +23,13 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/mcp"
 	"github.com/agrun/agrun/stdlib/serve"
 	"github.com/agrun/agrun/stores/bolt"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type clock struct{ ahead atomic.Int64 }
 
@@ -54,12 +48,12 @@ func start(t *testing.T, caller, key string, modules ...dsl.Module) *service {
 	prog, err := interp.Load(fstest.MapFS{"app.star": {Data: []byte(source)}}, "app.star", dsl.Options{
 		Modules: append(modules, auth.Module(), mcp.Module()), LookupEnv: func(string) (string, bool) { return key, true },
 	})
-	must(t, err)
+	expect.OK(t, err)
 	store, err := bolt.Open(t.TempDir(), bolt.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	s := &service{T: t}
 	e, err := interp.Open(t.Context(), store, prog, interp.Options{Clock: &s.clock, Log: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _, _ = e.Close(context.Background()), store.Close() })
 	s.server = serve.New(e, serve.Options{})
 	return s
@@ -83,7 +77,7 @@ func sign(t *testing.T, method jwt.SigningMethod, key any, id string, changes jw
 	token := jwt.NewWithClaims(method, claims)
 	token.Header["kid"] = id
 	text, err := token.SignedString(key)
-	must(t, err)
+	expect.OK(t, err)
 	return text
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/agent"
 	"github.com/agrun/agrun/stdlib/llm"
@@ -102,12 +103,12 @@ func TestServerIsSharedAndRestarted(t *testing.T) {
 	}
 
 	// A reload ends a server that is gone. The same look at the connections keeps one that is unchanged.
-	must(t, a.engine.Reload(a.load(awkward+`start("two").tool("pid", alias = "other", output = int)`)))
+	expect.OK(t, a.engine.Reload(a.load(awkward+`start("two").tool("pid", alias = "other", output = int)`)))
 	process, err := os.FindProcess(int(gjson.ParseBytes(a.run("other", "null").Output).Int()))
-	must(t, err)
-	must(t, process.Signal(syscall.Signal(0)))
-	must(t, a.engine.Reload(a.load(awkward+"x = 1")))
-	eventually(t, "the server has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
+	expect.OK(t, err)
+	expect.OK(t, process.Signal(syscall.Signal(0)))
+	expect.OK(t, a.engine.Reload(a.load(awkward+"x = 1")))
+	expect.Eventually(t, "the server has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
 	if third := a.run("pid", "null"); string(third.Output) != string(second.Output) {
 		t.Fatalf("the process was %s before the reloads; now: %s", second.Output, text(third))
 	}
@@ -117,8 +118,8 @@ func TestTenantsDoNotShareAServer(t *testing.T) {
 	a := open(t, awkward+`mcp.server("all", command = [env("SELF")], env = {"AWKWARD_SERVER": "all"}, shared = True).tool("pid", alias = "common", output = int)`)
 	pid := func(start, tenant string) (n int) {
 		run, err := a.engine.Run(t.Context(), interp.Request{Start: start, Tenant: tenant})
-		must(t, err)
-		must(t, run.Decode(&n))
+		expect.OK(t, err)
+		expect.OK(t, run.Decode(&n))
 		return n
 	}
 	first := pid("pid", "acme")
@@ -132,14 +133,14 @@ func TestTenantsDoNotShareAServer(t *testing.T) {
 		pid("pid", fmt.Sprint(i))
 	}
 	process, err := os.FindProcess(first)
-	must(t, err)
-	eventually(t, "the longest unused has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
+	expect.OK(t, err)
+	expect.Eventually(t, "the longest unused has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
 }
 
 func TestTimeoutCancelsTheCall(t *testing.T) {
 	a := open(t, awkward)
 	a.run("pid", "null")
-	eventually(t, "the server is told", func() bool { // the time may run out before the call is sent
+	expect.Eventually(t, "the server is told", func() bool { // the time may run out before the call is sent
 		contains(t, text(a.run("hang", "null").Error), "step.timeout")
 		return string(a.run("cancelled", "null").Output) != "0"
 	})
@@ -184,20 +185,20 @@ func TestQuestionsAtOnceReachTheirOwnRuns(t *testing.T) {
 
 func TestAgentOnAwkwardTools(t *testing.T) {
 	model, err := llmtest.Start(llmtest.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	defer model.Close()
 	a := open(t, awkward+`
 provider("p", api = "openai", base_url = "`+model.URL+`")
 agent("helper", model = "p/m", prompt = "Help.", tools = [one, start("two").tools(only = ["`+longName+`"])])`, llm.Module(), agent.Module())
 	model.Script(llmtest.Turn{Text: "hello"})
-	must(t, a.run("helper", `"hi"`).Err())
+	expect.OK(t, a.run("helper", `"hi"`).Err())
 	names := gjson.Get(text(model.Requests()[0]), "body.tools.#.function.name").Array()
 	if len(names) != 8 { // all three pages, less the four that cannot be used, and the second server's
 		t.Fatalf("the model was offered %v", names)
 	}
 	model.Script(llmtest.Turn{Calls: []llmtest.Call{{Name: names[5].Str, Args: "{}"}, {Name: names[7].Str, Args: "{}"}, {Name: "huge", Args: `{"size": 2000000}`}}})
 	model.Script(llmtest.Turn{Text: "done"})
-	must(t, a.run("helper", `"hi"`).Err())
+	expect.OK(t, a.run("helper", `"hi"`).Err())
 	last := gjson.Get(text(model.Requests()[2]), "body").Raw
 	if contains(t, last, "from one", "from two"); len(last) > 500_000 {
 		t.Fatalf("a huge result made a request of %d bytes", len(last))
@@ -272,7 +273,7 @@ func TestOlderTransportIsFound(t *testing.T) {
 	a := open(t, `mcp.server("peer", url = "`+listener.URL+`/events").tool("hello")`)
 	contains(t, text(a.run("hello", "{}")), "over SSE")
 	listener.CloseClientConnections()
-	eventually(t, "it connects again", func() bool { return a.run("hello", "{}").Err() == nil })
+	expect.Eventually(t, "it connects again", func() bool { return a.run("hello", "{}").Err() == nil })
 }
 
 func goTool(name string, fn func(context.Context) error) dsl.Module {

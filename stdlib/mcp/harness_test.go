@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
-	"time"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/mcp"
@@ -28,27 +28,11 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func contains(t *testing.T, got string, want ...string) {
 	t.Helper()
 	for _, w := range want {
 		if !strings.Contains(got, w) {
 			t.Fatalf("got %.2000s\nwant it to hold %s", got, w)
-		}
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("it never came true that %s", what)
 		}
 	}
 }
@@ -62,14 +46,14 @@ type app struct {
 func (a *app) load(source string) *dsl.Program {
 	a.Helper()
 	self, err := os.Executable()
-	must(a.T, err)
+	expect.OK(a.T, err)
 	prog, err := interp.Load(fstest.MapFS{"app.star": {Data: []byte(source)}}, "app.star", dsl.Options{
 		Modules: append([]dsl.Module{auth.Module(), mcp.Module()}, a.modules...),
 		LookupEnv: func(name string) (string, bool) {
 			return map[string]string{"SELF": self, "TOKEN": "a-long-secret"}[name], true
 		},
 	})
-	must(a.T, err)
+	expect.OK(a.T, err)
 	return prog
 }
 
@@ -77,12 +61,12 @@ func open(t *testing.T, source string, modules ...dsl.Module) *app {
 	t.Parallel()
 	a := &app{T: t, modules: modules}
 	store, err := bolt.Open(t.TempDir(), bolt.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	a.engine, err = interp.Open(t.Context(), store, a.load(source), interp.Options{Log: slog.New(slog.DiscardHandler), Limits: interp.Limits{ValueSize: 4 << 20}})
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() {
-		must(t, a.engine.Close(context.Background()))
-		must(t, store.Close())
+		expect.OK(t, a.engine.Close(context.Background()))
+		expect.OK(t, store.Close())
 	})
 	return a
 }
@@ -90,16 +74,16 @@ func open(t *testing.T, source string, modules ...dsl.Module) *app {
 func (a *app) run(start, input string) *interp.Run {
 	a.Helper()
 	run, err := a.engine.Run(a.Context(), interp.Request{Start: start, Input: json.RawMessage(input)})
-	must(a.T, err)
+	expect.OK(a.T, err)
 	return run
 }
 
 func (a *app) resume(run *interp.Run, decision string) *interp.Run {
 	a.Helper()
 	_, err := a.engine.Resume(a.Context(), run.ID, json.RawMessage(decision))
-	must(a.T, err)
+	expect.OK(a.T, err)
 	run, err = a.engine.Wait(a.Context(), run.ID)
-	must(a.T, err)
+	expect.OK(a.T, err)
 	return run
 }
 

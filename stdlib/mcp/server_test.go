@@ -15,6 +15,7 @@ import (
 	library "github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stdlib/mcp"
 	"github.com/agrun/agrun/stores"
 )
@@ -31,12 +32,12 @@ mcp.expose([tool(lambda n: "x" * n, name = "fill", input = int), tool(ask)], cal
 func (a *app) send(method, address, body string, headers ...string) *http.Response {
 	a.Helper()
 	req, err := http.NewRequestWithContext(a.Context(), method, address, strings.NewReader(body))
-	must(a.T, err)
+	expect.OK(a.T, err)
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	resp, err := http.DefaultClient.Do(req)
-	must(a.T, err)
+	expect.OK(a.T, err)
 	a.Cleanup(func() { _ = resp.Body.Close() })
 	return resp
 }
@@ -104,7 +105,7 @@ func TestStalledReaderHoldsUpNobody(t *testing.T) {
 	a := open(t, tenants)
 	_, address := a.serve()
 	a.stream("GET", address+"/mcp/sse?sessionId=stalled", "")
-	eventually(t, "its requests are refused", func() bool {
+	expect.Eventually(t, "its requests are refused", func() bool {
 		resp := a.send("POST", address+"/mcp/messages?sessionId=stalled", call("fill", `{"input":50000}`))
 		return resp.StatusCode == http.StatusTooManyRequests
 	})
@@ -123,7 +124,7 @@ func TestClientsHearOfChangedTools(t *testing.T) {
 	go mcp.ServeStdio(t.Context(), a.engine, in, out, mcp.StdioOptions{}) //nolint:errcheck // it ends with the test
 	lines := bufio.NewScanner(fromServer)
 	_, err := io.WriteString(toServer, hello+"\r\n")
-	must(t, err)
+	expect.OK(t, err)
 	stdio := func() string { lines.Scan(); return lines.Text() }
 	legacy := a.stream("GET", address+"/mcp/sse", "")
 	modern := a.stream("POST", address+"/mcp", `{"jsonrpc":"2.0","id":9,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},`+
@@ -132,7 +133,7 @@ func TestClientsHearOfChangedTools(t *testing.T) {
 	contains(t, stdio()+legacy()+modern(), "serverInfo", "sessionId", "acknowledged")
 	session := a.stream("GET", address+"/mcp", "", "Mcp-Session-Id", a.send("POST", address+"/mcp", hello).Header.Get("Mcp-Session-Id"))
 
-	must(t, h.Reload(a.load(tenants+`mcp.expose(tool(lambda x: x, name = "added"))`)))
+	expect.OK(t, h.Reload(a.load(tenants+`mcp.expose(tool(lambda x: x, name = "added"))`)))
 	for _, next := range []func() string{stdio, legacy, modern, session} {
 		contains(t, next(), "notifications/tools/list_changed")
 	}
@@ -153,15 +154,15 @@ func TestQuestionsInBothEras(t *testing.T) {
 	for i, version := range []string{library.LATEST_PROTOCOL_VERSION, library.LATEST_LEGACY_PROTOCOL_VERSION} {
 		var asked string
 		web, err := client.NewStreamableHttpClient(address + "/mcp")
-		must(t, err)
+		expect.OK(t, err)
 		c := client.NewClient(web.GetTransport(), client.WithProtocolVersion(version), client.WithElicitationHandler(answerer{&asked}))
-		must(t, c.Start(t.Context()))
+		expect.OK(t, c.Start(t.Context()))
 		welcome, err := c.Initialize(t.Context(), library.InitializeRequest{})
-		must(t, err)
+		expect.OK(t, err)
 		tools, err := c.ListTools(t.Context(), library.ListToolsRequest{})
-		must(t, err)
+		expect.OK(t, err)
 		result, err := c.CallTool(t.Context(), library.CallToolRequest{Params: library.CallToolParams{Name: "ask"}})
-		must(t, err)
+		expect.OK(t, err)
 		contains(t, welcome.ProtocolVersion+text(tools)+text(result), version, `"fill"`, `"text":"[4,5]"`)
 		contains(t, asked, "Which seats?", `"window":{"type":"boolean"}`, `"required":["rows"]`)
 		if runs, _ := a.engine.List(t.Context(), stores.RunFilter{}); len(runs) != i+1 {
@@ -180,7 +181,7 @@ func TestLostConnectionDoesNotCancel(t *testing.T) {
 	go func() { <-began; hangUp() }()
 	h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, "POST", "http://localhost/mcp", strings.NewReader(call("outer", "{}"))))
 	close(finish)
-	eventually(t, "the run has finished", func() bool {
+	expect.Eventually(t, "the run has finished", func() bool {
 		runs, _ := a.engine.List(t.Context(), stores.RunFilter{})
 		return len(runs) == 1 && runs[0].Status == stores.Finished
 	})

@@ -10,16 +10,10 @@ import (
 	"testing/fstest"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores/bolt"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // Messages that arrive at once, even a user's first ones, are turns of one conversation.
 func TestTurnsAreTakenOneAtATime(t *testing.T) {
@@ -28,11 +22,11 @@ def count(turn):
     n = turn.workflow_state.get("n", 0)
     return Reply(content = str(n), workflow_complete = False, workflow_state = {"n": n + 1})
 orchestrator(routes = [route("count", count)])`)}}, "app.star", dsl.Options{Modules: []dsl.Module{Module()}})
-	must(t, err)
+	expect.OK(t, err)
 	store, err := bolt.Open(t.TempDir(), bolt.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	e, err := interp.Open(t.Context(), store, prog, interp.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	defer func() { _, _ = e.Close(context.Background()), store.Close() }()
 	counts := make([]int, 40)
 	var all sync.WaitGroup

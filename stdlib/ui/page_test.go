@@ -12,6 +12,7 @@ import (
 	"testing/fstest"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/serve"
 	"github.com/agrun/agrun/stdlib/trigger"
@@ -19,21 +20,14 @@ import (
 	"github.com/agrun/agrun/stores/bolt"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestThePageInAnotherServer(t *testing.T) {
 	files := fstest.MapFS{"app.star": {Data: []byte(`webhook(workflow("shout", lambda text: text.upper(), input = str))`)}}
 	prog, err := interp.Load(files, "app.star", dsl.Options{Modules: []dsl.Module{trigger.Module()}})
-	must(t, err)
+	expect.OK(t, err)
 	store, err := bolt.Open(t.TempDir(), bolt.Options{})
-	must(t, err)
+	expect.OK(t, err)
 	e, err := interp.Open(t.Context(), store, prog, interp.Options{Log: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.OK(t, err)
 	defer func() { _, _ = e.Close(context.Background()), store.Close() }()
 
 	own := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
@@ -60,13 +54,13 @@ func TestThePageInAnotherServer(t *testing.T) {
 		server := httptest.NewServer(c.handler)
 		method, path, _ := strings.Cut(c.request, " ")
 		r, err := http.NewRequestWithContext(t.Context(), method, server.URL+path, strings.NewReader(c.body))
-		must(t, err)
+		expect.OK(t, err)
 		r.Header = http.Header{"Authorization": {"Bearer " + c.key}, "Content-Type": {"application/json"}}
 		reply, err := server.Client().Do(r)
-		must(t, err)
+		expect.OK(t, err)
 		body, err := io.ReadAll(reply.Body)
-		must(t, err)
-		must(t, reply.Body.Close())
+		expect.OK(t, err)
+		expect.OK(t, reply.Body.Close())
 		server.Close()
 		if reply.StatusCode != c.status || !strings.Contains(string(body), c.want) {
 			t.Errorf("%s: got %d %.200s, want %d %s", c.request, reply.StatusCode, body, c.status, c.want)
@@ -76,7 +70,7 @@ func TestThePageInAnotherServer(t *testing.T) {
 
 func TestThePageLinksNoOtherModule(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
-	must(t, err)
+	expect.OK(t, err)
 	for _, unwanted := range []string{"bleve", "jackc", "bbolt", "openai", "anthropic", "mcp", "a2a"} {
 		if strings.Contains(string(out), unwanted) {
 			t.Errorf("a program with only the page links %s", unwanted)

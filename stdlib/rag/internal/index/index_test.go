@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stdlib/rag/internal/analysis"
 )
 
@@ -29,22 +30,15 @@ func open(t *testing.T, opts Options) *Index {
 	return ix
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, folder, name, text string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
+	expect.OK(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
 }
 
 func search(t *testing.T, ix *Index, text string) ([]Hit, Report) {
 	t.Helper()
 	hits, report, err := ix.Search(t.Context(), Query{Text: text, TopK: 10})
-	must(t, err)
+	expect.OK(t, err)
 	return hits, report
 }
 
@@ -58,7 +52,7 @@ func sources(hits []Hit) string {
 
 func segments(t *testing.T, dir string) []string {
 	names, err := filepath.Glob(filepath.Join(dir, "*.zap"))
-	must(t, err)
+	expect.OK(t, err)
 	return names
 }
 
@@ -102,12 +96,12 @@ func TestAnyHistoryRanksAsAFreshIndex(t *testing.T) {
 		case 1:
 			_ = os.Rename(name(), name())
 		default:
-			must(t, os.WriteFile(name(), []byte(prose(random, random.IntN(8))), 0o644))
+			expect.OK(t, os.WriteFile(name(), []byte(prose(random, random.IntN(8))), 0o644))
 		}
 		q := Query{Text: fmt.Sprintf("w%d w%d part", random.IntN(9), random.IntN(60)), TopK: 1 + random.IntN(20), Expand: step%2 == 0}
 		fresh := New(options(folder, ""))
 		want, _, err := fresh.Search(t.Context(), q)
-		must(t, err)
+		expect.OK(t, err)
 		fresh.Close()
 		got, _, err := indexes[random.IntN(len(indexes))].Search(t.Context(), q)
 		if err != nil || !slices.Equal(got, want) {
@@ -122,7 +116,7 @@ func TestAnyHistoryRanksAsAFreshIndex(t *testing.T) {
 func TestOnlyWhatChangedIsIndexed(t *testing.T) {
 	folder, dir := t.TempDir(), t.TempDir()
 	opts := options(folder, dir)
-	expect := func(question, want string, added, changed, removed int) {
+	finds := func(question, want string, added, changed, removed int) {
 		t.Helper()
 		hits, r := search(t, open(t, opts), question)
 		if sources(hits) != want || r.Added != added || r.Changed != changed || r.Removed != removed {
@@ -131,21 +125,21 @@ func TestOnlyWhatChangedIsIndexed(t *testing.T) {
 	}
 	write(t, folder, "a.txt", "apples")
 	write(t, folder, "b.txt", "melons")
-	expect("apple", "a.txt", 2, 0, 0)
-	expect("apple", "a.txt", 0, 0, 0)
+	finds("apple", "a.txt", 2, 0, 0)
+	finds("apple", "a.txt", 0, 0, 0)
 	write(t, folder, "a.txt", "apples")
-	expect("apple", "a.txt", 0, 0, 0)
+	finds("apple", "a.txt", 0, 0, 0)
 
 	info, err := os.Stat(filepath.Join(folder, "a.txt"))
-	must(t, err)
+	expect.OK(t, err)
 	write(t, folder, "a.txt", "grapes")
-	must(t, os.Chtimes(filepath.Join(folder, "a.txt"), time.Time{}, info.ModTime()))
-	expect("grape", "a.txt", 0, 1, 0)
+	expect.OK(t, os.Chtimes(filepath.Join(folder, "a.txt"), time.Time{}, info.ModTime()))
+	finds("grape", "a.txt", 0, 1, 0)
 
-	must(t, os.Remove(filepath.Join(folder, "a.txt")))
-	expect("grape", "", 0, 0, 1)
+	expect.OK(t, os.Remove(filepath.Join(folder, "a.txt")))
+	finds("grape", "", 0, 0, 1)
 	opts.Language, _ = analysis.Lookup("none")
-	expect("melon", "", 1, 0, 0)
+	finds("melon", "", 1, 0, 0)
 }
 
 func TestADamagedIndexIsRebuilt(t *testing.T) {
@@ -164,12 +158,12 @@ func TestADamagedIndexIsRebuilt(t *testing.T) {
 			write(t, folder, "a.txt", "apples")
 			write(t, dir, "notes.txt", "not the index's")
 			search(t, open(t, options(folder, dir)), "apple")
-			must(t, damage(dir, segments(t, dir)[0]))
+			expect.OK(t, damage(dir, segments(t, dir)[0]))
 			if hits, _ := search(t, open(t, options(folder, dir)), "apple"); len(hits) != 1 || hits[0].Text != "apples" {
 				t.Errorf("got %v", hits)
 			}
 			_, err := os.Stat(filepath.Join(dir, "notes.txt"))
-			must(t, err)
+			expect.OK(t, err)
 		})
 	}
 }
@@ -195,16 +189,16 @@ func TestSearchDuringAnUpdateAndAfterItIsKilled(t *testing.T) {
 	write(t, folder, "kept.txt", "apples")
 	write(t, folder, "gone.txt", "apples")
 	search(t, open(t, options(folder, dir)), "apple")
-	must(t, os.Remove(filepath.Join(folder, "gone.txt")))
+	expect.OK(t, os.Remove(filepath.Join(folder, "gone.txt")))
 	write(t, folder, "new.jsonl", `"apples"`+strings.Repeat("\n\"x\"", 60_000))
 
 	child := exec.Command(os.Args[0])
 	child.Env = append(os.Environ(), "INDEX_FOLDER="+folder, "INDEX_DIR="+dir)
 	out, err := child.StdoutPipe()
-	must(t, err)
+	expect.OK(t, err)
 	_, err = child.StdinPipe()
-	must(t, err)
-	must(t, child.Start())
+	expect.OK(t, err)
+	expect.OK(t, child.Start())
 	defer child.Process.Kill() //nolint:errcheck // It is dead unless the test failed.
 	said := make([]byte, 100)
 	if n, _ := out.Read(said); string(said[:n]) != "!" {
@@ -215,9 +209,9 @@ func TestSearchDuringAnUpdateAndAfterItIsKilled(t *testing.T) {
 	if hits, report := search(t, ix, "apple"); sources(hits) != "kept.txt" || !report.Stale {
 		t.Errorf("during the update: %q, %+v", sources(hits), report)
 	}
-	must(t, child.Process.Kill())
+	expect.OK(t, child.Process.Kill())
 	_ = child.Wait()
-	must(t, os.Remove(filepath.Join(folder, "new.jsonl")))
+	expect.OK(t, os.Remove(filepath.Join(folder, "new.jsonl")))
 	write(t, folder, "later.txt", "apples")
 	if hits, r := search(t, ix, "apple"); sources(hits) != "kept.txt later.txt" || r.Stale || r.Added != 1 || r.Removed != 1 {
 		t.Errorf("after the kill: %q, %+v", sources(hits), r)
