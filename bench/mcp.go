@@ -11,8 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,14 +41,14 @@ func mcpSuite(b *bench) {
 func (b *bench) mcpEcho() {
 	header("Echo over HTTP, 64 clients", "agrun, each call stored", "TypeScript SDK, nothing stored", "Ratio", "agrun's CPU a call", "The SDK's")
 	for _, size := range []struct{ bytes, calls int }{{20, 19_200}, {20_000, 3_200}} {
-		servers := []*mcpServer{b.mcpServe(), b.mcpStart(exec.Command("node", mcpPeers+"/echo-server.js"))}
+		servers := []*listener{b.mcpServe(), b.mcpStart(exec.Command("node", mcpPeers+"/echo-server.js"))}
 		var sides []func() time.Duration
 		for _, s := range servers {
 			s.echo(size.calls, size.bytes) // to warm up
 			sides = append(sides, func() time.Duration { return s.echo(size.calls, size.bytes) })
 		}
 		m := b.medians(sides...)
-		each := func(s *mcpServer) string { return millis(s.stop() / time.Duration(size.calls*(b.rounds+1))) }
+		each := func(s *listener) string { return millis(s.stop() / time.Duration(size.calls*(b.rounds+1))) }
 		row(fmt.Sprintf("%d bytes", size.bytes), rate(size.calls, m[0]), rate(size.calls, m[1]), ratio(m[1], m[0]), each(servers[0]), each(servers[1]))
 	}
 }
@@ -99,46 +97,13 @@ func (b *bench) mcpFlood() {
 	}
 }
 
-// An mcpServer is a process that listens on loopback.
-type mcpServer struct {
-	cmd     *exec.Cmd
-	address string
-}
-
-func (b *bench) mcpServe(flags ...string) *mcpServer {
+func (b *bench) mcpServe(flags ...string) *listener {
 	app := filepath.Join(b.dir(), "app.star")
 	check(os.WriteFile(app, []byte(mcpApp), 0o600))
 	return b.mcpStart(exec.Command(b.agrun(), append([]string{"serve", app, "--listen", "127.0.0.1:0"}, flags...)...))
 }
 
-func (b *bench) mcpStart(cmd *exec.Cmd) *mcpServer {
-	output := must(os.Create(filepath.Join(b.dir(), "log")))
-	defer output.Close() //nolint:errcheck // the process has its own copy
-	cmd.Stderr = output
-	check(cmd.Start())
-	ready := regexp.MustCompile(`listening on http://(\S+)\n`)
-	for end := time.Now().Add(30 * time.Second); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
-		if m := ready.FindSubmatch(must(os.ReadFile(output.Name()))); m != nil {
-			return &mcpServer{cmd, string(m[1])}
-		}
-	}
-	_ = cmd.Process.Kill()
-	log.Panicf("%s did not start: %s", cmd, must(os.ReadFile(output.Name())))
-	return nil
-}
-
-// stop gives the processor time that it used.
-func (s *mcpServer) stop() time.Duration {
-	_, _ = s.cmd.Process.Kill(), s.cmd.Wait()
-	return s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()
-}
-
-func (s *mcpServer) memory() int64 {
-	out := must(exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(s.cmd.Process.Pid)).Output())
-	return 1024 * must(strconv.ParseInt(strings.TrimSpace(string(out)), 10, 64))
-}
-
-func (s *mcpServer) echo(calls, size int) time.Duration {
+func (s *listener) echo(calls, size int) time.Duration {
 	text := strings.Repeat("x", size)
 	wanted := []byte(`"structuredContent":{"text":"` + text + `"}`)
 	return s.each(calls, true, func(c *mcpClient) {
@@ -149,7 +114,7 @@ func (s *mcpServer) echo(calls, size int) time.Duration {
 }
 
 // each shares calls among the clients, and times all but their handshakes.
-func (s *mcpServer) each(calls int, greet bool, call func(*mcpClient)) time.Duration {
+func (s *listener) each(calls int, greet bool, call func(*mcpClient)) time.Duration {
 	clients := make([]*mcpClient, mcpClients)
 	for i := range clients {
 		clients[i] = s.dial()
@@ -180,7 +145,7 @@ type mcpClient struct {
 	lastID  int
 }
 
-func (s *mcpServer) dial() *mcpClient {
+func (s *listener) dial() *mcpClient {
 	conn := must(net.Dial("tcp", s.address))
 	return &mcpClient{Conn: conn, reader: bufio.NewReader(conn)}
 }
