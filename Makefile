@@ -36,7 +36,7 @@ bench:
 
 # The web page's bundle is committed. These need Node.
 page:
-	cd cmd/agrun/internal/page && npm ci --ignore-scripts && npx tsc && npm run build
+	cd internal/page && npm ci --ignore-scripts && npx tsc && npm run build
 
 page-check:
-	cd cmd/agrun/internal/page && npm ci --ignore-scripts && npm run check
+	cd internal/page && npm ci --ignore-scripts && npm run check

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/abreast"
 	"github.com/agrun/agrun/interp/internal/journal"
 	"github.com/agrun/agrun/stores"
 )
@@ -197,14 +198,27 @@ func (e *Engine) Get(ctx context.Context, id string) (*Run, error) {
 // List reads runs, newest first. For the next page, set After to the last run's Created and ID.
 func (e *Engine) List(ctx context.Context, f stores.RunFilter) ([]*Run, error) {
 	rows, err := e.session.Runs(ctx, f)
-	runs := make([]*Run, len(rows))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		runs[i], err = e.view(ctx, &rows[i])
-	}
 	if err != nil {
 		return nil, err
 	}
-	return runs, nil
+	return abreast.Map(rows, func(row stores.Run) (*Run, error) { return e.view(ctx, &row) })
+}
+
+// Tally counts the runs that a filter selects, whatever its Limit, and that accept takes.
+// It reads no output and no pause, but takes time in step with their number.
+func (e *Engine) Tally(ctx context.Context, f stores.RunFilter, accept func(*stores.Run) bool) (count int, _ error) {
+	for f.Limit = 4096; ; {
+		rows, err := e.session.Runs(ctx, f)
+		for i := range rows {
+			if accept(&rows[i]) {
+				count++
+			}
+		}
+		if len(rows) < f.Limit {
+			return count, err
+		}
+		f.After = &stores.Cursor{Time: rows[f.Limit-1].Created, ID: rows[f.Limit-1].ID}
+	}
 }
 
 // Request gives what a run was started with, its Input and Values as JSON.

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,7 +78,8 @@ func (c *cli) printRuns(runs []*interp.Run) error {
 		c.note("no runs")
 		return nil
 	}
-	w := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	out := bufio.NewWriter(c.stdout) // the table is written cell by cell
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(w, "ID\tSTATUS\tSTART\tBEGAN\tSPEND\tDETAIL") // Flush reports
 	for _, r := range runs {
 		spend, detail := "unknown", string(r.Output)
@@ -92,5 +95,5 @@ func (c *cli) printRuns(runs []*interp.Run) error {
 		}
 		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", r.ID, r.Status, r.Start, r.Created.Local().Format(time.DateTime), spend, brief(detail, 60))
 	}
-	return w.Flush()
+	return errors.Join(w.Flush(), out.Flush())
 }

@@ -233,10 +233,10 @@ func plain(text string) bool {
 }
 
 // each yields the caller's own runs in a thread, or in all of them, newest first.
-func (v *visit) each(ctx context.Context, thread string, statuses ...stores.Status) iter.Seq2[*interp.Run, *serve.Problem] {
+func (v *visit) each(ctx context.Context, f stores.RunFilter) iter.Seq2[*interp.Run, *serve.Problem] {
 	return func(yield func(*interp.Run, *serve.Problem) bool) {
-		f := stores.RunFilter{RootsOnly: true, Tenant: &v.who.Tenant, Owner: &v.who.Owner, Thread: thread, Statuses: statuses, Limit: 100}
-		for more := thread == "" || plain(thread); more; {
+		f.Limit = 64
+		for more := f.Thread == "" || plain(f.Thread); more; {
 			runs, err := v.engine.List(ctx, f)
 			if err != nil {
 				yield(nil, v.explain(err))
@@ -250,6 +250,11 @@ func (v *visit) each(ctx context.Context, thread string, statuses ...stores.Stat
 			more = len(runs) == f.Limit
 		}
 	}
+}
+
+// filter selects the caller's own runs, in one thread if that is named.
+func (v *visit) filter(thread string, statuses ...stores.Status) stores.RunFilter {
+	return stores.RunFilter{RootsOnly: true, Tenant: &v.who.Tenant, Owner: &v.who.Owner, Thread: thread, Statuses: statuses}
 }
 
 // answer gives a decision to a pause of one of the caller's runs.

@@ -164,7 +164,7 @@ func (v *visit) toCancel(ctx context.Context, req *simpleRequest) ([]*interp.Run
 		}
 	}
 	var runs []*interp.Run
-	for run, p := range v.each(ctx, req.ThreadID, stores.Running, stores.Waiting, stores.Paused) {
+	for run, p := range v.each(ctx, v.filter(req.ThreadID, stores.Running, stores.Waiting, stores.Paused)) {
 		if runs = append(runs, run); p != nil {
 			return nil, p
 		}
@@ -172,7 +172,7 @@ func (v *visit) toCancel(ctx context.Context, req *simpleRequest) ([]*interp.Run
 	if runs != nil {
 		return runs, nil
 	}
-	for last, p := range v.each(ctx, req.ThreadID) {
+	for last, p := range v.each(ctx, v.filter(req.ThreadID)) {
 		return []*interp.Run{last}, p
 	}
 	return nil, problem(http.StatusNotFound, codeNotFound, "you have no run in the thread %.100q", req.ThreadID)

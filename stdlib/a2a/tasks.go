@@ -7,9 +7,6 @@ import (
 	"iter"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -283,48 +280,6 @@ func (tasks) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.T
 		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, "the task has already ended")
 	}
 	return v.answerWith(run, p)
-}
-
-// ListTasks puts the newest first. It reads all that the filter selects, since the protocol asks for their number.
-func (tasks) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	v, err := visitOf(ctx, routeStatus)
-	if err != nil {
-		return nil, err
-	}
-	at, afterID, _ := strings.Cut(req.PageToken, ".")
-	after, err := strconv.ParseInt(cmp.Or(at, "0"), 10, 64)
-	if err != nil || req.PageSize < 0 || req.PageSize > 100 || req.HistoryLength != nil && *req.HistoryLength < 0 {
-		return nil, v.invalid("want a pageSize of 1 to 100, a pageToken that this service gave, and no negative historyLength")
-	}
-	page := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: cmp.Or(req.PageSize, 50)}
-	if v.who.Anonymous && req.ContextID == "" { // they would be everybody's
-		return page, nil
-	}
-	unsigned, token := *v, ""
-	unsigned.visit = &visit{listener: v.listener, who: v.who}
-	for run, p := range v.each(ctx, req.ContextID) {
-		if p != nil {
-			return nil, v.fail(p)
-		}
-		output := run.Output
-		run.Output = nil // only those of the page are held
-		t := unsigned.taskOf(run)
-		if req.Status != a2a.TaskStateUnspecified && t.Status.State != req.Status || run.Updated.Before(*cmp.Or(req.StatusTimestampAfter, new(time.Time))) {
-			continue
-		}
-		page.TotalSize++
-		switch {
-		case at != "" && cmp.Or(cmp.Compare(run.Created.UnixMicro(), after), cmp.Compare(run.ID, afterID)) >= 0:
-		case len(page.Tasks) == page.PageSize:
-			page.NextPageToken = token
-		default:
-			if run.Output, t.Artifacts = output, nil; req.IncludeArtifacts {
-				t = unsigned.taskOf(run)
-			}
-			page.Tasks, token = append(page.Tasks, t), strconv.FormatInt(run.Created.UnixMicro(), 10)+"."+run.ID
-		}
-	}
-	return page, nil
 }
 
 func (tasks) GetTaskPushConfig(context.Context, *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {

@@ -7,12 +7,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/abreast"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/mesh"
 	"github.com/agrun/agrun/stores"
@@ -27,12 +29,12 @@ func Export(ctx context.Context, e *interp.Engine, f stores.RunFilter, values bo
 		if err != nil {
 			return err
 		}
-		for _, run := range runs {
-			r, err := Of(ctx, e, run, values)
-			if err == nil {
-				err = each(r)
-			} else if left, _ := e.List(ctx, stores.RunFilter{ID: run.ID}); ctx.Err() == nil && (len(left) == 0 || left[0].Status == stores.Pruned) {
-				continue // it was pruned meanwhile
+		for some := range slices.Chunk(runs, 32) {
+			records, err := abreast.Map(some, func(run *interp.Run) (*Record, error) { return unlessPruned(ctx, e, run, values) })
+			for i := 0; i < len(records) && err == nil; i++ {
+				if records[i] != nil {
+					err = each(records[i])
+				}
 			}
 			if err != nil {
 				return err
@@ -44,6 +46,17 @@ func Export(ctx context.Context, e *interp.Engine, f stores.RunFilter, values bo
 		last := runs[len(runs)-1]
 		f.After = &stores.Cursor{Time: last.Created, ID: last.ID}
 	}
+}
+
+// unlessPruned gives nil for a run that was pruned after it was listed.
+func unlessPruned(ctx context.Context, e *interp.Engine, run *interp.Run, values bool) (*Record, error) {
+	r, err := Of(ctx, e, run, values)
+	if err != nil {
+		if left, unread := e.List(ctx, stores.RunFilter{ID: run.ID}); unread == nil && (len(left) == 0 || left[0].Status == stores.Pruned) {
+			return nil, nil
+		}
+	}
+	return r, err
 }
 
 // Of gives the record of one root run.
