@@ -157,7 +157,7 @@ func (c *Context) nextIf(same func(*journal.Entry) bool) (*frame, *journal.Entry
 	}
 	x.mu.Lock()
 	if e.State == journal.Open {
-		x.closePauseLocked(e.ID)
+		x.closePauseLocked(e)
 	}
 	x.dropLocked(f)
 	x.mu.Unlock()

@@ -110,6 +110,12 @@ func (x *execution) run() (*stores.Run, error) {
 		}
 		p := asParked(err)
 		x.mailMu.Lock()
+		if p != nil { // a wait of the root's own may have closed without the signal that was left for it
+			if err := x.offerSignals(); err != nil {
+				x.mailMu.Unlock()
+				return nil, err
+			}
+		}
 		x.mu.Lock()
 		again := p != nil && x.stopping.Err() == nil && (x.woken || p.wake != 0 && p.wake <= x.now())
 		x.closed = !again
@@ -162,7 +168,7 @@ func (x *execution) load() (err error) {
 			return err
 		}
 	}
-	if err := x.passOnSignals(); err != nil {
+	if err := x.offerSignals(); err != nil {
 		return err
 	}
 	x.mu.Lock()
@@ -352,7 +358,6 @@ func (x *execution) end(out string, fault *journal.Fault, err error) (*stores.Ru
 	}
 	x.output, x.sum.Output, x.sum.Fault, x.sum.Sleep = output, string(output), fault, 0
 	if x.row.Parent != "" {
-		x.returnSignalsLocked()
 		x.reportLocked(state, out, fault)
 	}
 	for name, f := range x.top.kids {

@@ -26,7 +26,6 @@ const (
 	slotPledge   = "\x01pledge"   // in that tree, the undo that calls off a handler's work elsewhere
 	slotShort    = "\x01short"    // a request has said that it waits for money
 	slotSignals  = "\x01signals"  // at the top, signals that nothing has waited for yet
-	slotServed   = "\x01served"   // at the top, waits in placed children that were passed a signal
 	slotHold     = "\x01hold"     // at the top, a pause about the run as a whole
 
 	branchPrefix = "\x02" // a branch of a fan-out

@@ -73,7 +73,7 @@ func (x *execution) read(atStart bool) error {
 	if atStart || len(records) == 0 {
 		return nil
 	}
-	return x.passOnSignals()
+	return x.offerSignals()
 }
 
 func (x *execution) applyLocked(m *journal.Mail) {
@@ -88,11 +88,14 @@ func (x *execution) applyLocked(m *journal.Mail) {
 	case journal.SignalMail:
 		m.Entry.State, m.Entry.N = journal.Begun, int(x.sum.Seen) //nolint:gosec // a count of mail
 		x.setLocked(x.top.grow(slotSignals).grow(strconv.Itoa(m.Entry.N)), &m.Entry)
-		for waiting, name := range x.listeners {
-			if name == m.Entry.Label {
-				x.wakeLocked(waiting.path)
-			}
+		x.wakeListenersLocked(m.Entry.Label)
+	case journal.OfferMail:
+		if e.State == journal.Open && e.ID == m.Entry.ID {
+			e.Value, e.N = m.Entry.Value, 1
+			x.setLocked(f, &e)
 		}
+	case journal.ClosedMail:
+		x.waitClosedLocked(m.Entry.ID, m.Entry.N == 1)
 	case journal.MendMail:
 		x.row.Program, x.next.program = m.Program, m.Program
 		fallthrough

@@ -124,9 +124,12 @@ func (x *execution) open(s *scope, f *frame, kind string, q Question) error {
 	return nil
 }
 
-func (x *execution) closePauseLocked(id string) {
-	x.next.open = slices.DeleteFunc(x.next.open, func(p stores.Pause) bool { return p.ID == id })
-	x.next.close = append(x.next.close, id)
+func (x *execution) closePauseLocked(e *journal.Entry) {
+	x.next.open = slices.DeleteFunc(x.next.open, func(p stores.Pause) bool { return p.ID == e.ID })
+	x.next.close = append(x.next.close, e.ID)
+	if e.Kind == "signal" && x.row.Parent != "" {
+		x.tellWaitClosedLocked(e)
+	}
 }
 
 // askOperator is ask for one of the engine's own pauses.
@@ -173,7 +176,7 @@ func (x *execution) closeHoldsLocked(f *frame) {
 	holds := f.kid(slotHold)
 	holds.walk(func(d *frame) bool {
 		if d.entry != nil && d.entry.State == journal.Open {
-			x.closePauseLocked(d.entry.ID)
+			x.closePauseLocked(d.entry)
 		}
 		return true
 	})

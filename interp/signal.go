@@ -40,7 +40,7 @@ func (c *Context) waitFor(name string, t *dsl.Type, timeout time.Duration) (star
 			return nil, &parked{wake: e.At}
 		}
 		delete(x.listeners, f)
-		x.closePauseLocked(e.ID)
+		x.closePauseLocked(&e)
 		e.At = x.now()
 		x.settleLocked(journal.EffectEvent, f, &e)
 	}
@@ -51,23 +51,34 @@ func (c *Context) waitFor(name string, t *dsl.Type, timeout time.Duration) (star
 }
 
 // takeSignalLocked removes and gives the JSON of the signal that wait should get.
-// A signal of the wrong type, sent before anything could check it, is logged and dropped.
 func (x *execution) takeSignalLocked(s *scope, wait *journal.Entry, t *dsl.Type) string {
+	if wait.Value != "" { // the root's offer
+		return wait.Value
+	}
 	for _, d := range x.signalsLocked() {
-		if e := d.entry; e.Label != wait.Label || e.ID != s.run.id && e.ID != x.row.ID || wait.At != 0 && e.At > wait.At {
+		e := *d.entry
+		if e.Label != wait.Label || e.Step != "" || e.ID != s.run.id && e.ID != x.row.ID || wait.At != 0 && e.At > wait.At {
 			continue
 		}
-		value := d.entry.Value
-		x.dropLocked(d)
-		_, err := t.FromJSON([]byte(value))
-		if err == nil {
-			return value
+		if x.fitsLocked(s, d, t) {
+			x.dropLocked(d)
+			return e.Value
 		}
-		text := "dropped the signal " + wait.Label + " " + value + ": " + messageOf(err)
+	}
+	return ""
+}
+
+// fitsLocked reports whether the signal at d has the type t. One that has not was sent
+// before anything could check it, and is logged and dropped.
+func (x *execution) fitsLocked(s *scope, d *frame, t *dsl.Type) bool {
+	_, err := t.FromJSON([]byte(d.entry.Value))
+	if err != nil {
+		text := "dropped the signal " + d.entry.Label + " " + d.entry.Value + ": " + messageOf(err)
+		x.dropLocked(d)
 		x.logLocked(journal.LogEvent, d.path, &journal.Entry{Label: text, At: x.now()})
 		x.emit(s, Event{Type: Printed, Text: text}, d)
 	}
-	return ""
+	return err == nil
 }
 
 // signalsLocked lists the signals that nothing has taken yet, oldest first.
@@ -82,9 +93,13 @@ func (x *execution) signalsLocked() (kept []*frame) {
 	return kept
 }
 
-// passOnSignals gives each open wait in a placed child one of the signals that were sent
-// to the root, oldest to oldest. The root alone does this, so no wait gets two.
-func (x *execution) passOnSignals() error {
+// A signal that is sent to the root stays there until a wait has taken it. To a wait in a
+// placed child the root only offers it, noting the wait's id as the signal's Step, and the
+// child says how each of its waits has closed. So none is lost or given twice, however late the offer.
+
+// offerSignals offers the root's signals to the open waits in its placed children, oldest
+// to oldest. The caller keeps mail from being read meanwhile.
+func (x *execution) offerSignals() error {
 	x.mu.Lock()
 	idle := x.row.Parent != "" || x.probe != nil || len(x.signalsLocked()) == 0
 	x.mu.Unlock()
@@ -97,50 +112,75 @@ func (x *execution) passOnSignals() error {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	byName := map[string][]*frame{}
+	free, served := map[string][]*frame{}, map[string]bool{}
 	for _, d := range x.signalsLocked() {
-		if d.entry.ID == x.row.ID {
-			byName[d.entry.Label] = append(byName[d.entry.Label], d)
+		if e := d.entry; e.Step != "" {
+			served[e.Step] = true
+		} else if e.ID == x.row.ID {
+			free[e.Label] = append(free[e.Label], d)
 		}
 	}
-	served, stillOpen := x.top.grow(slotServed), map[string]bool{}
 	for _, p := range open {
-		name := keyOf("", p.ID, 0)
-		stillOpen[name] = true
-		next := byName[p.Name]
-		if !p.signal || len(next) == 0 || served.slot(name) != nil || !p.Expires.IsZero() && p.Expires.UnixMicro() < next[0].entry.At {
-			continue
-		}
-		if byName[p.Name] = next[1:]; p.host != x.row.ID {
-			x.sendSignalLocked(next[0], p.host)
-			x.setLocked(served.grow(name), &journal.Entry{State: journal.Begun})
-			x.flushSoonLocked()
-		}
-	}
-	for name, f := range served.kids {
-		if !stillOpen[name] {
-			x.dropLocked(f)
+		if p.signal && !served[p.ID] {
+			free[p.Name] = x.offerLocked(&p, free[p.Name])
 		}
 	}
 	return nil
 }
 
-// kindPassedOn marks a signal that the root has passed to a placed child.
-const kindPassedOn = "passed on"
-
-// sendSignalLocked moves a kept signal to another run of the same root.
-func (x *execution) sendSignalLocked(d *frame, to string) {
-	m := journal.Mail{Type: journal.SignalMail, Entry: *d.entry}
-	m.Entry.ID, m.Entry.Kind = to, kindPassedOn
-	x.next.mail = append(x.next.mail, stores.Mail{Run: to, Body: journal.Marshal(&m)})
-	x.dropLocked(d)
+// offerLocked sets aside for a wait the first of the signals that it can take, and gives the rest.
+func (x *execution) offerLocked(wait *Pause, signals []*frame) []*frame {
+	for ; len(signals) > 0; signals = signals[1:] {
+		d := signals[0]
+		e := *d.entry
+		if !wait.Expires.IsZero() && wait.Expires.UnixMicro() < e.At {
+			break
+		}
+		if wait.host == x.row.ID { // it takes its own, unless it has closed since the last commit
+			if f := x.top.find(x.rel(wait.path)); f == nil || f.entry == nil || f.entry.State != journal.Open {
+				break
+			}
+			return signals[1:]
+		}
+		if x.flushSoonLocked(); x.fitsLocked(&scope{run: &runScope{id: wait.RunID}, step: wait.Step}, d, wait.Decision) {
+			e.Step = wait.ID
+			x.setLocked(d, &e)
+			offer := journal.Mail{Type: journal.OfferMail, Path: wait.path, Entry: journal.Entry{ID: wait.ID, Value: e.Value}}
+			x.next.mail = append(x.next.mail, stores.Mail{Run: wait.host, Body: journal.Marshal(&offer)})
+			return signals[1:]
+		}
+	}
+	return signals
 }
 
-// returnSignalsLocked gives the root back what it passed on for a wait that closed without it.
-func (x *execution) returnSignalsLocked() {
+// tellWaitClosedLocked tells the root whether a placed child's wait has taken an offer.
+func (x *execution) tellWaitClosedLocked(wait *journal.Entry) {
+	m := journal.Mail{Type: journal.ClosedMail, Entry: journal.Entry{ID: wait.ID}}
+	if wait.State == journal.Done {
+		m.Entry.N = wait.N
+	}
+	x.next.mail = append(x.next.mail, stores.Mail{Run: x.row.Root, Body: journal.Marshal(&m)})
+}
+
+// waitClosedLocked drops the signal that was offered to a wait, or if that was not taken, frees it for another.
+func (x *execution) waitClosedLocked(wait string, taken bool) {
 	for _, d := range x.signalsLocked() {
-		if d.entry.Kind == kindPassedOn {
-			x.sendSignalLocked(d, x.row.Root)
+		switch e := *d.entry; {
+		case e.Step != wait:
+		case taken:
+			x.dropLocked(d)
+		default:
+			e.Step = ""
+			x.setLocked(d, &e)
+			x.wakeListenersLocked(e.Label)
+		}
+	}
+}
+
+func (x *execution) wakeListenersLocked(signal string) {
+	for waiting, name := range x.listeners {
+		if name == signal {
+			x.wakeLocked(waiting.path)
 		}
 	}
 }

@@ -158,7 +158,7 @@ func (x *execution) sweep(cause *journal.Fault, frames []*frame) error {
 				x.setLocked(d, &journal.Entry{State: journal.Done})
 			}
 		case journal.Open:
-			x.closePauseLocked(e.ID)
+			x.closePauseLocked(&e)
 			e.State, e.Fault = journal.Failed, faultf(codeCancelled, "no longer needed")
 			x.setLocked(d, &e)
 			x.logLocked(journal.AttemptEvent, d.path, &e)

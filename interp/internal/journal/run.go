@@ -83,11 +83,13 @@ const (
 	AnswerMail MailType = 1 // Entry answers the pause at Path
 	SignalMail MailType = 2 // Entry is a signal
 	CancelMail MailType = 3
-	ReturnMail MailType = 4 // the child at Path ended with Entry
-	IdleMail   MailType = 5 // the child at Path waits
-	WakeMail   MailType = 6 // the work at Path should look again
-	RetryMail  MailType = 7 // start again, redoing Entry.Paths, on Program
-	MendMail   MailType = 8 // an AnswerMail that also moves the run to Program
+	ReturnMail MailType = 4  // the child at Path ended with Entry
+	IdleMail   MailType = 5  // the child at Path waits
+	WakeMail   MailType = 6  // the work at Path should look again
+	RetryMail  MailType = 7  // start again, redoing Entry.Paths, on Program
+	MendMail   MailType = 8  // an AnswerMail that also moves the run to Program
+	OfferMail  MailType = 9  // the root has the signal Entry.Value for the wait Entry.ID, at Path
+	ClosedMail MailType = 10 // the wait Entry.ID has closed; Entry.N is 1 if it took an offer
 )
 
 // Mail is a message to a run.
