@@ -88,6 +88,9 @@ func attempt(c *Context, call *dsl.Call) (starlark.Value, error) {
 	if err == nil {
 		return c.x.resultValue(v, nil, nil), nil
 	}
+	if dsl.NestsTooDeeply(err) { // the thread has been stopped
+		return nil, err
+	}
 	fault := asFault(c.x.classify(c.s, c.f, err))
 	if fault == nil || fault.Owner != "" || c.s.ctx.Err() != nil || call.Thread.ExecutionSteps() >= c.x.eng.limits.Steps {
 		return nil, err
