@@ -97,8 +97,8 @@ func (c scriptChecker) typeTest(subject syntax.Expr, choices ...syntax.Expr) {
 		name := c.standard(choice)
 		if t, ok := c.constant(choice).(*Type); ok {
 			name = t.name
-		} else if text, _ := c.text(choice); text == "str" {
-			name = text
+		} else if text, _ := c.text(choice); text == "str" && !c.spells(func(s string) bool { return s == "string" }) {
+			name = text // beside "string", it is only a precaution
 		}
 		if name == "str" {
 			name = "string"
@@ -143,13 +143,34 @@ func (c scriptChecker) habitualCall(call *syntax.CallExpr) {
 		// A time's format takes Go's layouts, and would copy these codes out as they are.
 		if layout, _ := c.text(call.Args[0]); slices.ContainsFunc([]string{"%Y", "%m", "%H", "%F", "%T", "%A", "%B", "YYYY", "yyyy"}, func(code string) bool {
 			return strings.Contains(layout, code)
-		}) {
+		}) && !c.mayBeTemplate(dot.X) {
 			problem = "a time's .format would copy these codes out as they are\n" + habits.TimeAdvice
 		}
 	}
 	if problem != "" {
 		c.loader.report(dot.Dot, "%s", problem)
 	}
+}
+
+// mayBeTemplate reports whether a value of unknown type could be text with one placeholder.
+func (c scriptChecker) mayBeTemplate(x syntax.Expr) bool {
+	if call, ok := x.(*syntax.CallExpr); ok {
+		if b := builtinOf(c.constant(call.Fn)); b != nil && strings.HasPrefix(b.Name, "time.") {
+			return false
+		}
+	}
+	return len(c.loader.program.texts) > 1 || c.spells(func(s string) bool { return strings.Contains(s, "{}") || strings.Contains(s, "{0") })
+}
+
+// spells reports whether the file has a string literal that matches.
+func (c scriptChecker) spells(matches func(string) bool) (found bool) {
+	syntax.Walk(c.source.file, func(n syntax.Node) bool {
+		if literal, ok := n.(*syntax.Literal); ok && literal.Token == syntax.STRING {
+			found = found || matches(literal.Value.(string))
+		}
+		return !found
+	})
+	return found
 }
 
 // text gives the string that a literal or a constant global holds.
