@@ -1,11 +1,11 @@
 package trigger
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -25,7 +25,7 @@ const (
 	// retryWait is how long to wait for a store that failed.
 	retryWait = time.Second
 	// marks is the table of the moment up to which each cron has fired, under any schedule.
-	// It also has a row for each schedule that the cron has been served with.
+	// It also has a row for each schedule that the cron has been served with, and one for each workflow's siblings.
 	marks = "cron"
 )
 
@@ -47,7 +47,8 @@ func cronBuiltin() *dsl.Builtin {
 
 // A timetable is one declared cron.
 type timetable struct {
-	name, start string
+	name, start string // without a name, its siblings give it one
+	siblings    *siblings
 	input       starlark.Value
 	schedule    *schedule
 	spelling    string // of the schedule and its zone
@@ -80,10 +81,7 @@ func declareCron(c *dsl.Call) (starlark.Value, error) {
 		c.Hold(t.input)
 	}
 	if t.name == "" {
-		t.name = component.Name
-		for n := 2; serve.Declared(c.Program(), "cron "+t.name) != nil; n++ {
-			t.name = component.Name + "." + strconv.Itoa(n)
-		}
+		return starlark.None, declareUnnamed(c, t)
 	} else if len(t.name) > 200 || strings.Trim(t.name, plain) != "" {
 		return nil, c.Errorf("name", "want up to 200 letters, digits, dots, dashes and underscores")
 	}
@@ -96,13 +94,25 @@ func (t *timetable) Routes(s *serve.Server, _ *dsl.Program) []serve.Route {
 	return nil
 }
 
+// A runner is a timetable at work, under the name that it has in one store.
+type runner struct {
+	*timetable
+	name string
+}
+
 // Work implements [serve.Worker].
-func (t *timetable) Work(ctx context.Context, s *serve.Server, _ *dsl.Program) {
-	e := s.Engine()
+func (t *timetable) Work(ctx context.Context, s *serve.Server, prog *dsl.Program) {
+	(&runner{t, t.name}).work(ctx, s.Engine(), prog)
+}
+
+func (t *runner) work(ctx context.Context, e *interp.Engine, prog *dsl.Program) {
 	var mark time.Time
 	for ctx.Err() == nil {
 		var err error
-		if mark.IsZero() {
+		if t.name == "" {
+			t.name, err = t.siblings.nameOf(ctx, e, prog, t.timetable)
+		}
+		if err == nil && mark.IsZero() {
 			if mark, err = t.resume(ctx, e); err == nil {
 				e.Log().Info("cron scheduled", "cron", t.name, "next", t.schedule.next(e.Now()).Format(time.RFC3339))
 			}
@@ -116,7 +126,7 @@ func (t *timetable) Work(ctx context.Context, s *serve.Server, _ *dsl.Program) {
 		case errors.Is(err, interp.ErrClosed) || ctx.Err() != nil:
 			return
 		case err != nil:
-			e.Log().Error("a cron could not fire, and will try again", "cron", t.name, "error", err)
+			e.Log().Error("a cron could not fire, and will try again", "cron", cmp.Or(t.name, t.start), "error", err)
 			wake = e.Now().Add(retryWait)
 		case !next.IsZero() && next.Before(wake):
 			wake = next
@@ -135,7 +145,7 @@ func sleepUntil(ctx context.Context, clock interp.Clock, t time.Time) {
 // resume gives the moment up to which the cron has fired. A schedule that is new, or
 // has been edited, owes nothing for the time before it was first served. One that has been
 // served before is not new, though an older version, still running, stored the latest mark.
-func (t *timetable) resume(ctx context.Context, e *interp.Engine) (time.Time, error) {
+func (t *runner) resume(ctx context.Context, e *interp.Engine) (time.Time, error) {
 	served := fmt.Sprintf("%s %.16x", t.name, sha256.Sum256([]byte(t.spelling)))
 	since, err := readMark(ctx, e, served)
 	if err != nil {
@@ -156,12 +166,20 @@ func (t *timetable) resume(ctx context.Context, e *interp.Engine) (time.Time, er
 
 // readMark gives the zero time where there is no row.
 func readMark(ctx context.Context, e *interp.Engine, key string) (time.Time, error) {
-	rows, err := e.Scan(ctx, "", marks, key, "", 1)
-	if err != nil || len(rows) == 0 || rows[0].Key != key {
+	when, err := readRow(ctx, e, key)
+	if err != nil || when == "" {
 		return time.Time{}, err
 	}
-	when, _ := starlark.AsString(rows[0].Value)
 	return time.Parse(time.RFC3339Nano, when)
+}
+
+func readRow(ctx context.Context, e *interp.Engine, key string) (string, error) {
+	rows, err := e.Scan(ctx, "", marks, key, "", 1)
+	if err != nil || len(rows) == 0 || rows[0].Key != key {
+		return "", err
+	}
+	text, _ := starlark.AsString(rows[0].Value)
+	return text, nil
 }
 
 func storeMark(ctx context.Context, e *interp.Engine, key string, mark time.Time) error {
@@ -170,7 +188,7 @@ func storeMark(ctx context.Context, e *interp.Engine, key string, mark time.Time
 
 // catchUp starts the runs that are due after mark, and gives the new mark. It is
 // stored after them, so a crash between the two only finds them started.
-func (t *timetable) catchUp(ctx context.Context, e *interp.Engine, mark time.Time) (time.Time, error) {
+func (t *runner) catchUp(ctx context.Context, e *interp.Engine, mark time.Time) (time.Time, error) {
 	now, first := e.Now(), t.schedule.next(mark)
 	if first.IsZero() || first.After(now) {
 		return mark, nil
@@ -195,7 +213,7 @@ func (t *timetable) catchUp(ctx context.Context, e *interp.Engine, mark time.Tim
 	return now, storeMark(ctx, e, t.name, now)
 }
 
-func (t *timetable) fire(ctx context.Context, e *interp.Engine, at time.Time) error {
+func (t *runner) fire(ctx context.Context, e *interp.Engine, at time.Time) error {
 	id, err := e.Start(ctx, interp.Request{
 		ID: fmt.Sprintf("cron-%s-%s", t.name, at.UTC().Format("20060102T150405Z")), Start: t.start, Input: t.input,
 		Values: map[string]string{"scheduled": at.Format(time.RFC3339)},
