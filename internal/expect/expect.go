@@ -3,6 +3,8 @@
 package expect
 
 import (
+	"errors"
+	"sync"
 	"testing"
 	"time"
 )
@@ -25,4 +27,20 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("gave up waiting: %s", what)
 		}
 	}
+}
+
+// Together runs fn n times at once, and ends the test at any error.
+func Together(t testing.TB, n int, fn func(i int) error) {
+	t.Helper()
+	errs, start := make([]error, n), make(chan struct{})
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() {
+			<-start
+			errs[i] = fn(i)
+		})
+	}
+	close(start)
+	wg.Wait()
+	OK(t, errors.Join(errs...))
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 	"github.com/agrun/agrun/stores/bolt"
 )
@@ -21,13 +22,13 @@ func BenchmarkDisk(b *testing.B) {
 	for _, size := range []int{200, 50_000} {
 		b.Run(fmt.Sprint(size, "B"), func(b *testing.B) {
 			f, err := os.Create(filepath.Join(b.TempDir(), "file"))
-			check(b, err)
+			expect.OK(b, err)
 			for data := make([]byte, size); b.Loop(); {
 				_, err := f.Write(data)
-				check(b, err)
-				check(b, f.Sync())
+				expect.OK(b, err)
+				expect.OK(b, f.Sync())
 			}
-			check(b, f.Close())
+			expect.OK(b, f.Close())
 		})
 	}
 }
@@ -104,9 +105,9 @@ func BenchmarkRuns(b *testing.B) {
 func BenchmarkNewDirectory(b *testing.B) {
 	for parent := b.TempDir(); b.Loop(); {
 		store, err := bolt.Open(filepath.Join(parent, rand.Text()), bolt.Options{})
-		check(b, err)
+		expect.OK(b, err)
 		commit(b, join(b, store), create(true, newRun("a")))
-		check(b, store.Close())
+		expect.OK(b, store.Close())
 	}
 }
 
@@ -128,7 +129,7 @@ func BenchmarkFanOut(b *testing.B) {
 					}
 					commit(b, s, &stores.Commit{Update: u})
 				}
-				check(b, store.Close())
+				expect.OK(b, store.Close())
 			}
 		})
 	}
@@ -158,17 +159,17 @@ func BenchmarkParked(b *testing.B) {
 		return err
 	})
 	took, busy := time.Since(began), heapMB()
-	check(b, store.Backup(ctx, io.Discard)) // waits for the checkpoints
+	expect.OK(b, store.Backup(ctx, io.Discard)) // waits for the checkpoints
 	settled := heapMB()
-	check(b, store.Close())
+	expect.OK(b, store.Close())
 	b.Logf("parked in %v, with %d MB of heap, then %d MB; the file has %d MB", took, busy, settled, len(capture(b, dir)["state.db"])>>20)
 
 	b.Run("restart", func(b *testing.B) {
 		for b.Loop() {
 			store := open(b, dir, bolt.Options{})
 			_, err := join(b, store).Claim(ctx, stores.Claim{Now: time.Now(), Max: 64})
-			check(b, err)
-			check(b, store.Close())
+			expect.OK(b, err)
+			expect.OK(b, store.Close())
 		}
 	})
 	s = join(b, open(b, dir, bolt.Options{}))
@@ -190,7 +191,7 @@ func BenchmarkParked(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				_, err := c.call(ids[i%len(ids)])
-				check(b, err)
+				expect.OK(b, err)
 			}
 		})
 	}

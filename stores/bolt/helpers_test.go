@@ -9,21 +9,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 	"github.com/agrun/agrun/stores/bolt"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, dir string, opts bolt.Options) *bolt.Store {
 	t.Helper()
 	store, err := bolt.Open(dir, opts)
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
@@ -31,19 +25,8 @@ func open(t testing.TB, dir string, opts bolt.Options) *bolt.Store {
 func join(t testing.TB, store stores.Store) stores.Session {
 	t.Helper()
 	s, err := store.Join(t.Context(), stores.Worker{App: "app", Lease: time.Hour})
-	check(t, err)
+	expect.OK(t, err)
 	return s
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	tick := time.NewTicker(time.Millisecond)
-	defer tick.Stop()
-	for deadline := time.Now().Add(time.Minute); !holds(); <-tick.C {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 func mentions(t testing.TB, err error, parts ...string) {
@@ -69,7 +52,7 @@ func create(lease bool, runs ...stores.Run) *stores.Commit {
 func commit(t testing.TB, s stores.Session, c *stores.Commit) {
 	t.Helper()
 	_, err := s.Commit(t.Context(), c)
-	check(t, err)
+	expect.OK(t, err)
 }
 
 func historyKey(seq uint64) string { return "h" + stores.MailKey(seq)[1:] }
@@ -91,9 +74,9 @@ func step(run string, token, seq uint64, size int) *stores.Commit {
 func progress(t testing.TB, s stores.Session, run string) uint64 {
 	t.Helper()
 	runs, err := s.Runs(t.Context(), stores.RunFilter{ID: run})
-	check(t, err)
+	expect.OK(t, err)
 	records, err := s.Records(t.Context(), run, stores.Range{})
-	check(t, err)
+	expect.OK(t, err)
 	if len(records) == 0 && (len(runs) == 0 || runs[0].Seq == 0) {
 		return 0
 	}
@@ -127,7 +110,7 @@ func (im image) restore(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, b := range im {
-		check(t, os.WriteFile(filepath.Join(dir, name), b, 0o600))
+		expect.OK(t, os.WriteFile(filepath.Join(dir, name), b, 0o600))
 	}
 	return dir
 }

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 	"github.com/agrun/agrun/stores/bolt"
 )
@@ -91,10 +92,10 @@ func start(t *testing.T, role, dir, arg string) *process {
 	cmd := exec.Command(os.Args[0], dir, arg)
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role, "GORACE=atexit_sleep_ms=0"), os.Stderr
 	in, err := cmd.StdinPipe()
-	check(t, err)
+	expect.OK(t, err)
 	out, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.OK(t, err)
+	expect.OK(t, cmd.Start())
 	p := &process{cmd, in, bufio.NewReader(out)}
 	t.Cleanup(p.kill)
 	if role == "serve" || role == "hold" {
@@ -208,7 +209,7 @@ func TestHolderGoesUnderLoad(t *testing.T) {
 		}
 		for gone := true; gone; {
 			goal := done.Load() + 50
-			eventually(t, "progress", func() bool { return done.Load() > goal || stop.Load() })
+			expect.Eventually(t, "progress", func() bool { return done.Load() > goal || stop.Load() })
 			gone = false
 			pid := holderPID(dir)
 			for _, p := range others {
@@ -216,7 +217,7 @@ func TestHolderGoesUnderLoad(t *testing.T) {
 					continue
 				}
 				if gone = true; round%4 == 3 {
-					check(t, errors.Join(p.in.Close(), p.Wait()))
+					expect.OK(t, errors.Join(p.in.Close(), p.Wait()))
 				}
 				p.kill()
 			}
@@ -225,9 +226,9 @@ func TestHolderGoesUnderLoad(t *testing.T) {
 		wg.Wait()
 
 		cells, err := s.Cells(ctx, stores.Space{}, stores.Range{})
-		check(t, err)
+		expect.OK(t, err)
 		running, err := s.Runs(ctx, stores.RunFilter{Statuses: []stores.Status{stores.Running}})
-		check(t, err)
+		expect.OK(t, err)
 		if n := done.Load(); cells[0].Count != n || len(running) != 1 || running[0].Mail != uint64(n) {
 			t.Fatalf("after %d laps the count is %d, and these run: %v", n, cells[0].Count, running)
 		}
@@ -239,7 +240,7 @@ func TestHolderGoesUnderLoad(t *testing.T) {
 		for _, p := range others {
 			p.kill()
 		}
-		check(t, store.Close())
+		expect.OK(t, store.Close())
 	}
 }
 
@@ -253,7 +254,7 @@ func awaitRun(t *testing.T, store *bolt.Store, disturb func()) {
 		default:
 		}
 	}})
-	check(t, err)
+	expect.OK(t, err)
 	disturb()
 	for {
 		select {
@@ -262,7 +263,7 @@ func awaitRun(t *testing.T, store *bolt.Store, disturb func()) {
 			t.Fatal("no notice came")
 		}
 		got, err := s.Claim(t.Context(), stores.Claim{Max: 9})
-		if check(t, err); len(got.Runs) == 1 && got.Runs[0].Crashes == 1 {
+		if expect.OK(t, err); len(got.Runs) == 1 && got.Runs[0].Crashes == 1 {
 			return
 		}
 	}
@@ -282,7 +283,7 @@ func TestRunsOfALostProcessAreFreed(t *testing.T) {
 	})
 	t.Run("a stopped guest", func(t *testing.T) {
 		dir := t.TempDir()
-		awaitRun(t, open(t, dir, bolt.Options{}), func() { check(t, start(t, "hold", dir, "300ms").Process.Signal(syscall.SIGSTOP)) })
+		awaitRun(t, open(t, dir, bolt.Options{}), func() { expect.OK(t, start(t, "hold", dir, "300ms").Process.Signal(syscall.SIGSTOP)) })
 	})
 }
 
@@ -295,23 +296,23 @@ func TestStoppedHolder(t *testing.T) {
 	commit(t, s, create(false, newRun("a")))
 	const lease = 2 * time.Second
 	other, err := store.Join(t.Context(), stores.Worker{App: "app", Lease: lease})
-	check(t, err)
+	expect.OK(t, err)
 	commit(t, other, create(true, newRun("b")))
-	check(t, p.Process.Signal(syscall.SIGSTOP))
+	expect.OK(t, p.Process.Signal(syscall.SIGSTOP))
 	_, err = syscall.Wait4(p.Process.Pid, nil, syscall.WUNTRACED, nil)
-	check(t, err)
+	expect.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), lease+100*time.Millisecond)
 	defer cancel()
 	if _, err := s.Claim(ctx, stores.Claim{Max: 1}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("a claim gave %v", err)
 	}
-	check(t, p.Process.Signal(syscall.SIGCONT))
-	eventually(t, "the abandoned claim to take the run", func() bool {
+	expect.OK(t, p.Process.Signal(syscall.SIGCONT))
+	expect.Eventually(t, "the abandoned claim to take the run", func() bool {
 		runs, err := s.Runs(t.Context(), stores.RunFilter{ID: "a"})
 		return err == nil && runs[0].Token == 1
 	})
-	check(t, other.Renew(t.Context())) // it could not renew meanwhile, and has lost nothing
-	eventually(t, "the run to be given back", func() bool {
+	expect.OK(t, other.Renew(t.Context())) // it could not renew meanwhile, and has lost nothing
+	expect.Eventually(t, "the run to be given back", func() bool {
 		got, err := s.Claim(t.Context(), stores.Claim{Max: 1, Root: "a"})
 		return err == nil && len(got.Runs) == 1
 	})
@@ -336,7 +337,7 @@ func TestManyOpenANewDirectoryAtOnce(t *testing.T) {
 	if err != nil || len(got.Runs) != 60 {
 		t.Fatalf("claimed %d runs, %v", len(got.Runs), err)
 	}
-	check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	expect.OK(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Type() != fs.ModeSocket && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -350,8 +351,8 @@ func TestHolderOfAnotherVersion(t *testing.T) {
 	open(t, dir, bolt.Options{})
 	path := filepath.Join(dir, "live", "address")
 	address, err := os.ReadFile(path)
-	check(t, err)
-	check(t, os.WriteFile(path, append([]byte("9"), address...), 0o600))
+	expect.OK(t, err)
+	expect.OK(t, os.WriteFile(path, append([]byte("9"), address...), 0o600))
 	_, err = bolt.Open(dir, bolt.Options{})
 	mentions(t, err, dir, "another version of agrun", fmt.Sprint("process ", os.Getpid()))
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/internal/pgtest"
 	"github.com/agrun/agrun/stores"
 	"github.com/agrun/agrun/stores/postgres"
@@ -15,16 +16,9 @@ func open(t *testing.T, url string, o postgres.Options) *postgres.Store {
 	t.Helper()
 	o.Log = slog.New(slog.DiscardHandler)
 	store, err := postgres.Open(t.Context(), url, o)
-	ok(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
-}
-
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestContract(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/internal/pgtest"
 	"github.com/agrun/agrun/stores"
 	"github.com/agrun/agrun/stores/postgres"
@@ -19,22 +19,11 @@ func join(t *testing.T, store stores.Store, w stores.Worker) stores.Session {
 	t.Helper()
 	w.App = "app"
 	s, err := store.Join(t.Context(), w)
-	ok(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	_, err = s.Commit(t.Context(), &stores.Commit{Cells: []stores.Change{{Space: stores.ProgramSpace(), Key: "p", Value: []byte("source")}}})
-	ok(t, err)
+	expect.OK(t, err)
 	return s
-}
-
-func together(t *testing.T, n int, fn func(i int) error) {
-	t.Helper()
-	errs := make([]error, n)
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() { errs[i] = fn(i) })
-	}
-	wg.Wait()
-	ok(t, errors.Join(errs...))
 }
 
 func TestServer(t *testing.T) {
@@ -49,7 +38,7 @@ func TestServer(t *testing.T) {
 
 func tenStartAtOnce(t *testing.T, server *pgtest.Server) {
 	url := server.Database(t)
-	together(t, 10, func(int) error {
+	expect.Together(t, 10, func(int) error {
 		store, err := postgres.Open(t.Context(), url, postgres.Options{})
 		if err != nil {
 			return err
@@ -66,7 +55,7 @@ func refusals(t *testing.T, server *pgtest.Server) {
 	altered := func(sql string) string {
 		url := server.Database(t)
 		open(t, url, postgres.Options{})
-		ok(t, pgtest.Exec(url, sql))
+		expect.OK(t, pgtest.Exec(url, sql))
 		return url
 	}
 	setting := func(s string) string {
@@ -105,10 +94,10 @@ func answersAreCut(t *testing.T, server *pgtest.Server) {
 		_, err := s.Commit(ctx, &stores.Commit{Create: []stores.Create{{Run: stores.Run{ID: id, Program: "p", Nonce: id}}}})
 		return err
 	}
-	ok(t, create("inbox"))
+	expect.OK(t, create("inbox"))
 	proxy.Every.Store(5)
 	space := stores.Space{Name: "s"}
-	together(t, runs, func(i int) error {
+	expect.Together(t, runs, func(i int) error {
 		id := fmt.Sprint(i)
 		if err := create(id); err != nil {
 			return err
@@ -135,9 +124,9 @@ func answersAreCut(t *testing.T, server *pgtest.Server) {
 		return nil
 	})
 	cells, err := s.Cells(ctx, space, stores.Range{})
-	ok(t, err)
+	expect.OK(t, err)
 	inbox, err := s.Records(ctx, "inbox", stores.Range{})
-	ok(t, err)
+	expect.OK(t, err)
 	if cells[0].Count != runs*steps || len(inbox) != runs*steps || proxy.Cuts.Load() < 10 {
 		t.Errorf("after %d cuts: a count of %d and %d pieces of mail, want %d", proxy.Cuts.Load(), cells[0].Count, len(inbox), runs*steps)
 	}
@@ -145,7 +134,7 @@ func answersAreCut(t *testing.T, server *pgtest.Server) {
 
 func aBadCommitFailsAlone(t *testing.T, server *pgtest.Server) {
 	s := join(t, open(t, server.Database(t), postgres.Options{}), stores.Worker{})
-	together(t, 40, func(i int) error {
+	expect.Together(t, 40, func(i int) error {
 		run := stores.Run{ID: fmt.Sprint(i), Program: "p"}
 		if i%10 == 5 {
 			run.Owner = "\x00"

@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -110,7 +111,7 @@ func tryIsWholeOrNothing(w *worker) {
 func (w *worker) contend(n int, changes func(i int) []stores.Change) int32 {
 	w.Helper()
 	var won atomic.Int32
-	w.together(n, func(i int) error {
+	expect.Together(w, n, func(i int) error {
 		id := fmt.Sprint(i)
 		out, err := w.try(stores.Commit{
 			Create: []stores.Create{{Run: root(id), Lease: true}},

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -85,7 +86,7 @@ func claimTimers(w *worker) {
 
 func claimManyTimers(w *worker) {
 	const n = 600
-	w.together(20, func(g int) error {
+	expect.Together(w, 20, func(g int) error {
 		for i := g; i < n; i += 20 {
 			id := fmt.Sprint(i)
 			u := &stores.Update{Run: id, Token: 1, Seq: 1, Release: &stores.Release{Status: stores.Waiting, Wake: at(1 + i)}}
@@ -181,7 +182,7 @@ func (w *worker) claimAtOnce() []string {
 	}
 	var mu sync.Mutex
 	var all []string
-	w.together(len(peers), func(i int) error {
+	expect.Together(w, len(peers), func(i int) error {
 		for {
 			got, err := peers[i].Claim(w.Context(), stores.Claim{Now: w.now, Max: 1 + i%3})
 			if len(got.Runs) == 0 {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -65,7 +66,7 @@ func createOncePerID(w *worker) {
 
 func createRace(w *worker) {
 	var won atomic.Int32
-	w.together(20, func(i int) error {
+	expect.Together(w, 20, func(i int) error {
 		r := root("a")
 		r.Nonce = fmt.Sprint(i)
 		_, err := w.try(stores.Commit{Create: []stores.Create{{Run: r, Lease: true}}, Update: &stores.Update{Run: "a", Token: 1, Seq: 1}})
@@ -174,7 +175,7 @@ func updateResent(w *worker) {
 func updateResentAtOnce(w *worker) {
 	space := stores.Space{Name: "s"}
 	c := stores.Commit{Cells: []stores.Change{{Op: stores.Add, Space: space, Key: "n", Delta: 1}}, Update: w.begin(root("a")).next(stores.Update{})}
-	w.together(20, func(int) error {
+	expect.Together(w, 20, func(int) error {
 		_, err := w.try(c)
 		return err
 	})
@@ -219,7 +220,7 @@ func failedCommitLeavesNothing(w *worker) {
 func commitIsSeenWhole(w *worker) {
 	l := w.begin(root("a"))
 	var done atomic.Bool
-	w.together(2, func(i int) error {
+	expect.Together(w, 2, func(i int) error {
 		if i == 0 {
 			defer done.Store(true)
 			for ; l.Seq < 100; l.Seq++ {

@@ -3,6 +3,7 @@ package storetest
 import (
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -24,7 +25,7 @@ const short = 100 * time.Millisecond
 func (w *worker) inherit() *lease {
 	w.Helper()
 	var runs []stores.Run
-	w.eventually("a lease to run out", func() bool {
+	expect.Eventually(w, "a lease to run out", func() bool {
 		runs = w.claim(stores.Claim{Max: 1}).Runs
 		return len(runs) > 0
 	})
@@ -58,7 +59,7 @@ func renewKeepsLeases(w *worker) {
 	kept := steady.begin(root("kept"))
 	silent.begin(root("lost"))
 	var runs []stores.Run
-	w.eventually("a lease to run out", func() bool {
+	expect.Eventually(w, "a lease to run out", func() bool {
 		w.ok(steady.Renew(w.Context()))
 		runs = w.claim(stores.Claim{Max: 9}).Runs
 		return len(runs) > 0

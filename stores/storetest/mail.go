@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -74,7 +75,7 @@ func mailChecksInOrder(w *worker) {
 func mailFromManySenders(w *worker) {
 	w.begin(root("a"))
 	var delivered atomic.Int32
-	w.together(40, func(i int) error {
+	expect.Together(w, 40, func(i int) error {
 		out, err := w.try(stores.Commit{Mail: []stores.Mail{{Run: "a", Body: []byte("x"), Key: fmt.Sprint(i % 10), Nonce: fmt.Sprint(i)}}})
 		if err == nil && out.Mail[0] == stores.Delivered {
 			delivered.Add(1)
@@ -87,7 +88,7 @@ func mailFromManySenders(w *worker) {
 // mailBetweenRunsAtOnce would deadlock a store that locks rows as it meets them.
 func mailBetweenRunsAtOnce(w *worker) {
 	leases := []*lease{w.begin(root("a")), w.begin(root("b"))}
-	w.together(2, func(i int) error {
+	expect.Together(w, 2, func(i int) error {
 		for l := leases[i]; l.Seq < 20; l.Seq++ {
 			if _, err := w.try(stores.Commit{Update: l.next(stores.Update{}), Mail: []stores.Mail{{Run: leases[1-i].ID, Body: []byte("x")}}}); err != nil {
 				return err
@@ -132,7 +133,7 @@ func noWakeUpIsLost(w *worker) {
 			{Update: l.next(stores.Update{Release: &stores.Release{Status: stores.Waiting, Seen: l.Mail}})},
 			{Mail: []stores.Mail{{Run: "a", Body: []byte("x")}}},
 		}
-		w.together(2, func(i int) error {
+		expect.Together(w, 2, func(i int) error {
 			_, err := w.try(commits[(i+int(l.Mail))%2])
 			return err
 		})
@@ -143,7 +144,7 @@ func twentyAnswersAtOnce(w *worker) {
 	l := w.begin(root("a"))
 	l.ask(pause("p", l.Run), pause("q", l.Run))
 	fared := make([]stores.Delivery, 20)
-	w.together(len(fared), func(i int) error {
+	expect.Together(w, len(fared), func(i int) error {
 		out, err := w.try(stores.Commit{Mail: []stores.Mail{{Run: "a", Body: []byte{byte(i)}, Key: fmt.Sprint(i), Nonce: "n", Answers: "p"}}})
 		if err == nil {
 			fared[i] = out.Mail[0]
@@ -172,7 +173,7 @@ func answerRacesDeadline(w *worker) {
 			{Mail: []stores.Mail{{Run: "a", Body: []byte("x"), Answers: id}}},
 		}
 		var outs [2]stores.Outcome
-		w.together(2, func(i int) (err error) {
+		expect.Together(w, 2, func(i int) (err error) {
 			i = (i + round) % 2
 			outs[i], err = w.try(commits[i])
 			return err

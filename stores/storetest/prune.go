@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -146,7 +147,7 @@ func pruneRacesCreate(w *worker) {
 		r.Program = fmt.Sprintf("p%02d", round)
 		w.addProgram(r.Program)
 		var refused error
-		w.together(2, func(i int) (err error) {
+		expect.Together(w, 2, func(i int) (err error) {
 			if i == round%2 {
 				_, err = w.Prune(w.Context(), at(1), 9)
 			} else if _, refused = w.try(stores.Commit{Create: []stores.Create{{Run: r}}}); !errors.Is(refused, stores.ErrNoProgram) {
@@ -166,7 +167,7 @@ func pruneRacesReopen(w *worker) {
 		w.begin(root(id)).release(stores.Failed)
 		var pruned int
 		var out stores.Outcome
-		w.together(2, func(i int) (err error) {
+		expect.Together(w, 2, func(i int) (err error) {
 			if i == round%2 {
 				pruned, err = w.Prune(w.Context(), at(1), 9)
 			} else {
@@ -232,7 +233,7 @@ func pruneRacesHold(w *worker) {
 		w.commit(old.holding(s, put(s, "1", "v"), put(s, "2", "v")))
 		old.release(stores.Finished)
 		var seen []stores.Cell
-		w.together(2, func(i int) (err error) {
+		expect.Together(w, 2, func(i int) (err error) {
 			if i == round%2 {
 				_, err = w.Prune(w.Context(), at(1), 9)
 			} else if _, err = w.try(next.holding(s, put(s, "3", "v"))); err == nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/expect"
 	"github.com/agrun/agrun/stores"
 )
 
@@ -106,21 +107,10 @@ func list[T any](w *worker, what string, got []T, want ...T) {
 	}
 }
 
-func (w *worker) eventually(what string, holds func() bool) {
-	w.Helper()
-	tick := time.NewTicker(2 * time.Millisecond)
-	defer tick.Stop()
-	for deadline := time.Now().Add(patience); !holds(); <-tick.C {
-		if time.Now().After(deadline) {
-			w.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 // hears waits for a notice, and forgets all that came up to then.
 func (w *worker) hears(kind stores.NoticeKind, run string) (heard stores.Notice) {
 	w.Helper()
-	w.eventually("a notice", func() bool {
+	expect.Eventually(w, "a notice", func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		i := slices.IndexFunc(w.notices, func(n stores.Notice) bool { return n.Kind == kind && (run == "" || n.Run == run) })
@@ -130,22 +120,6 @@ func (w *worker) hears(kind stores.NoticeKind, run string) (heard stores.Notice)
 		return i >= 0
 	})
 	return heard
-}
-
-// together runs fn n times at once, and fails the test with any error.
-func (w *worker) together(n int, fn func(i int) error) {
-	w.Helper()
-	errs, start := make([]error, n), make(chan struct{})
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() {
-			<-start
-			errs[i] = fn(i)
-		})
-	}
-	close(start)
-	wg.Wait()
-	w.ok(errors.Join(errs...))
 }
 
 func (w *worker) try(c stores.Commit) (stores.Outcome, error) {

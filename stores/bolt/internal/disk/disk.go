@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"unsafe"
+
+	"github.com/agrun/agrun/internal/wholefile"
 )
 
 // The crash points, in the order that a store first meets them.
@@ -67,16 +68,7 @@ func (h Hooks) Sync(f *os.File) error {
 
 // SyncDir returns once the names in dir are on disk.
 func (h Hooks) SyncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // a directory cannot be flushed there; NTFS journals names itself
-	}
-	return h.Do("sync", dir, func() error {
-		d, err := os.Open(dir)
-		if err != nil {
-			return err
-		}
-		return errors.Join(d.Sync(), d.Close())
-	})
+	return h.Do("sync", dir, func() error { return wholefile.SyncDir(dir) })
 }
 
 // Failed words the failure of op on the file at path. It is nil if err is.
