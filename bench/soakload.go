@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/internal/llmtest"
 )
 
 // A soakLoad is the soak's clients and its operator.

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agrun/agrun/internal/expect"
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/internal/llmtest"
 )
 
 type collector struct {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/agrun/agrun/internal/browser"
 	"github.com/agrun/agrun/internal/expect"
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/internal/llmtest"
 )
 
 // markup would leave a trace in a page that took it for anything but text.

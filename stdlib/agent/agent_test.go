@@ -14,12 +14,12 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/internal/expect"
+	"github.com/agrun/agrun/internal/llmtest"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/agent"
 	"github.com/agrun/agrun/stdlib/auth"
 	"github.com/agrun/agrun/stdlib/http"
 	"github.com/agrun/agrun/stdlib/llm"
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
 	"github.com/agrun/agrun/stdlib/mcp"
 	"github.com/agrun/agrun/stdlib/rag"
 	"github.com/agrun/agrun/stores/bolt"

@@ -19,10 +19,10 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/internal/expect"
+	"github.com/agrun/agrun/internal/llmtest"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/agent"
 	"github.com/agrun/agrun/stdlib/llm"
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
 	"github.com/agrun/agrun/stores"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/agrun/agrun/internal/llmtest"
 	"github.com/agrun/agrun/stdlib/llm"
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
 )
 
 const modelUsage = `usage:

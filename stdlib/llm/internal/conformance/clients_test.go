@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agrun/agrun/internal/llmtest"
 	"github.com/agrun/agrun/stdlib/llm/internal/anthropic"
 	"github.com/agrun/agrun/stdlib/llm/internal/openai"
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 

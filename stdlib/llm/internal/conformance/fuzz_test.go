@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/internal/llmtest"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 

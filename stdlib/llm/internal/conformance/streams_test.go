@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/agrun/agrun/stdlib/llm/llmtest"
+	"github.com/agrun/agrun/internal/llmtest"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
