@@ -78,7 +78,8 @@ func (r *runner) run() error {
 	if !slices.ContainsFunc(lines, func(line string) bool { return commandOf(line) != "" && commandOf(line)[0] != '#' }) {
 		return errors.New("it has no commands; they go above the first -- file -- line")
 	}
-	if err := errors.Join(os.WriteFile(script, text, 0o600), os.Symlink(r.options.Command, filepath.Join(dir, "agrun"))); err != nil {
+	bin, err := folderWith(r.options.Command, dir)
+	if err = errors.Join(err, os.WriteFile(script, text, 0o600)); err != nil {
 		return err
 	}
 	p := testscript.Params{Files: []string{script}, UpdateScripts: r.options.Update, RequireUniqueNames: true}
@@ -90,7 +91,7 @@ func (r *runner) run() error {
 	}
 	namesApp := slices.ContainsFunc(lines, func(line string) bool { return commandOf(line) == "app" && len(strings.Fields(line)) == 2 }) ||
 		slices.ContainsFunc(archive.Files, func(f txtar.File) bool { return f.Name == appFile })
-	p.Setup = func(env *testscript.Env) error { return r.setUp(env, dir, namesApp) }
+	p.Setup = func(env *testscript.Env) error { return r.setUp(env, bin, namesApp) }
 	tester{r}.Run("", func(t testscript.T) { testscript.RunT(t, Params(p)) })
 	if r.last != "" {
 		r.Log = strings.Replace("\n"+r.Log, "\nPASS\n", "\n", 1)[1:] + r.last
@@ -99,10 +100,21 @@ func (r *runner) run() error {
 	return r.rewrite(script, text)
 }
 
+// folderWith gives a folder in which the command is named agrun. On Windows few users may make links.
+func folderWith(command, scratch string) (string, error) {
+	if runtime.GOOS != "windows" {
+		return scratch, os.Symlink(command, filepath.Join(scratch, "agrun"))
+	}
+	if !strings.EqualFold(filepath.Base(command), "agrun.exe") {
+		return "", errors.New("scenarios need this program to be named agrun.exe")
+	}
+	return filepath.Dir(command), nil
+}
+
 // readScenario reads a file however it was saved. Spaces after a "-- name --" are
 // dropped, since they cannot be seen and would make that line part of the file above.
 func readScenario(file string) (text []byte, err error) {
-	saved, err := os.ReadFile(file) //nolint:gosec // the user named it
+	saved, err := os.ReadFile(file)
 	if err == nil {
 		saved, err = io.ReadAll(textfile.NewReader(bytes.NewReader(saved)))
 	}
@@ -131,7 +143,7 @@ func (r *runner) setUp(env *testscript.Env, bin string, namesApp bool) error {
 
 // rewrite brings what was updated or recorded back to the scenario's own file.
 func (r *runner) rewrite(script string, was []byte) error {
-	text, err := os.ReadFile(script) //nolint:gosec // made here
+	text, err := os.ReadFile(script)
 	if err == nil && r.recording.begun && !r.Failed {
 		archive := txtar.Parse(text)
 		err = r.recording.replay(archive)
@@ -141,7 +153,7 @@ func (r *runner) rewrite(script string, was []byte) error {
 		return err
 	}
 	r.Rewritten = true
-	return os.WriteFile(r.file, text, 0o600) //nolint:gosec // the user named it
+	return os.WriteFile(r.file, text, 0o600)
 }
 
 // A tester gives a runner the methods of a testscript.T.

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -59,12 +60,12 @@ func serveCommand(ts *testscript.TestScript, neg bool, args []string) {
 	case verb == "log":
 		s.await(ts, strings.Join(args, " "))
 		_, _ = ts.Stdout().Write([]byte(s.output()))
-	case verb == "stop":
+	case verb == "stop" && runtime.GOOS != "windows": // which has no SIGTERM to send
 		ts.Check(s.process.Signal(syscall.SIGTERM))
 		if s.wait(ts); s.status != 0 {
 			ts.Fatalf("the service exited with %d:\n%s", s.status, s.output())
 		}
-	case verb == "kill":
+	case verb == "kill" || verb == "stop":
 		ts.Check(s.process.Kill())
 		s.wait(ts)
 	default:
