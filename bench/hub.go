@@ -18,7 +18,7 @@ import (
 // record has ten steps, among them a model's decision and, but for the last, a call.
 func writeRecords(path string, count int) {
 	file := must(os.Create(path))
-	w, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the same input each time
+	w, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2))
 	apps := []string{"gateway", "billing", "catalogue", "ledger"}
 	id := func(kind string, n int) string { return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, kind, n))) }
 	for n := range count {

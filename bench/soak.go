@@ -39,10 +39,10 @@ func soakSuite(b *bench) {
 
 	kills, reloads := 0, 0
 	for storm := time.Duration(stormShare * float64(b.soak)); time.Since(began) < storm; kills++ {
-		time.Sleep(reloadEvery + rand.N(reloadEvery)) //nolint:gosec // only a schedule
+		time.Sleep(reloadEvery + rand.N(reloadEvery))
 		reloads++
 		load.reload(reloads)
-		time.Sleep(rand.N(reloadEvery)) //nolint:gosec // likewise
+		time.Sleep(rand.N(reloadEvery))
 		server.kill()
 		server.start()
 	}

@@ -35,7 +35,7 @@ func newBank() *bank {
 		b.mu.Lock()
 		b.counts[r.URL.Path]++
 		b.mu.Unlock()
-		time.Sleep(rand.N(40 * time.Millisecond)) //nolint:gosec // so that kills find writes in flight
+		time.Sleep(rand.N(40 * time.Millisecond))
 	}))
 	return b
 }

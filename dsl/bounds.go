@@ -20,7 +20,7 @@ const (
 
 // Starlark has this setting only as a global, and by default cannot compare
 // values that are nested more than ten deep.
-func init() { starlark.CompareLimit = max(starlark.CompareLimit, maxNesting+2) } //nolint:gochecknoinits // see above
+func init() { starlark.CompareLimit = max(starlark.CompareLimit, maxNesting+2) }
 
 // Bound stops a thread after the given number of steps, with Starlark's own error
 // for that. It also stops one whose calls, or the tuples in whose variables, nest so

@@ -32,6 +32,7 @@ const (
 	Write                   // only in a run; changes the world
 )
 
+// String gives the kind as the reference words it.
 func (k Kind) String() string { return [...]string{"pure", "declaration", "read", "write"}[k] }
 
 // A Builtin is the one description of a predeclared name. Argument binding,

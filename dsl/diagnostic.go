@@ -17,6 +17,7 @@ type Diagnostic struct {
 	Notes   []string
 }
 
+// Error gives the diagnostic as an author reads it, with its place first.
 func (d Diagnostic) Error() string {
 	var b strings.Builder
 	if d.Pos.IsValid() {
@@ -35,6 +36,7 @@ type Diagnostics []Diagnostic
 // maxShown bounds the text of Diagnostics; a generated flow can repeat one mistake many times.
 const maxShown = 50
 
+// Error gives the diagnostics one after another, up to a limit.
 func (ds Diagnostics) Error() string {
 	var texts []string
 	for _, d := range ds[:min(len(ds), maxShown)] {

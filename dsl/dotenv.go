@@ -30,7 +30,7 @@ func (l *loader) readDotenv() {
 	for r.rest != "" {
 		start := len(text) - len(r.rest)
 		if err := r.line(); err != nil {
-			l.report(syntax.MakePosition(&name, int32(strings.Count(text[:start], "\n")+1), 1), "%v", err) //nolint:gosec // the file is bounded
+			l.report(syntax.MakePosition(&name, int32(strings.Count(text[:start], "\n")+1), 1), "%v", err)
 			return
 		}
 	}

@@ -25,6 +25,7 @@ const (
 	FinishNode
 )
 
+// String gives the kind as messages word it.
 func (k NodeKind) String() string {
 	return [...]string{"sequence", "function", "call", "step", "switch", "parallel", "each", "loop", "finish"}[k]
 }

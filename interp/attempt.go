@@ -264,5 +264,5 @@ func actualCharge(reserved *journal.Charge, a *Attempt, failure *Failure) *journ
 // backoff doubles from 200 ms up to 30 s, give or take a quarter.
 func backoff(attempt int) time.Duration {
 	d := min(200*time.Millisecond<<min(attempt-1, 8), 30*time.Second)
-	return d*3/4 + rand.N(d/2) //nolint:gosec // jitter
+	return d*3/4 + rand.N(d/2)
 }

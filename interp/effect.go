@@ -67,7 +67,10 @@ type Failure struct {
 	RetryAfter     time.Duration // how long the other side asked us to wait
 }
 
+// Error gives the text of Err.
 func (f *Failure) Error() string { return f.Err.Error() }
+
+// Unwrap gives Err.
 func (f *Failure) Unwrap() error { return f.Err }
 
 // An Attempt is one try at an effect. As a context, it ends when the attempt should.

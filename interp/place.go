@@ -116,7 +116,7 @@ func (x *execution) takeOverLocked(slot *frame) {
 	for _, undo := range e.Undos {
 		x.addUndoLocked(undo.Path, undo.Entry)
 	}
-	e.State, e.Undos = journal.State(e.N), nil //nolint:gosec // a State, set by reportLocked
+	e.State, e.Undos = journal.State(e.N), nil
 	x.setLocked(slot, &e)
 }
 

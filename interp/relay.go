@@ -128,7 +128,7 @@ func (e *Engine) forgetLocked(root string, gone func(wish) bool) {
 	r := &e.relay
 	was := len(r.wishes[root])
 	r.wishes[root] = slices.DeleteFunc(r.wishes[root], gone)
-	e.events.count.Add(int32(len(r.wishes[root]) - was)) //nolint:gosec // a few
+	e.events.count.Add(int32(len(r.wishes[root]) - was))
 	if len(r.wishes[root]) == 0 {
 		delete(r.wishes, root)
 	}

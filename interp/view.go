@@ -61,6 +61,7 @@ type Error struct {
 	Cause   *Error          `json:"cause,omitempty"`
 }
 
+// Error gives the message, and then the code in brackets.
 func (e *Error) Error() string { return e.Message + " (" + e.Code + ")" }
 
 func errorOf(f *journal.Fault) *Error {

@@ -55,14 +55,14 @@ func (c *cli) writeStubs(file, text string) error {
 	if !strings.HasSuffix(file, ".pyi") && !strings.HasSuffix(file, ".py") {
 		return usagef("the stubs go in a file whose name ends in .pyi, not in %s", file)
 	}
-	old, err := os.ReadFile(file) //nolint:gosec // the user named it
+	old, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if len(old) > 0 && !strings.HasPrefix(string(old), reference.StubsHeading) {
 		return usagef("%s exists, and agrun did not write it\n    name another file, or remove that one", file)
 	}
-	if err := os.WriteFile(file, []byte(text), 0o644); err != nil { //nolint:gosec // a source file
+	if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
 		return err
 	}
 	c.note("wrote %s; have your editor treat *.star as Python", file)

@@ -117,7 +117,7 @@ func (f fixture) save(ts *testscript.TestScript, _ bool, args []string) {
 			}
 		}
 	}
-	out, err := os.OpenFile(f.path(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) //nolint:gosec // a source file
+	out, err := os.OpenFile(f.path(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	ts.Check(err)
 	archive := zip.NewWriter(out)
 	ts.Check(errors.Join(archive.AddFS(files), archive.Close(), out.Close()))

@@ -77,7 +77,7 @@ func formatFile(file string, dry bool) ([]byte, error) {
 	if !strings.EqualFold(filepath.Ext(file), ".star") { // JSON and .env parse as Starlark, and would be spoilt
 		return nil, fmt.Errorf("%s is not a *.star file, and is left as it is\n    if it is a script, pipe it through: agrun fmt -", file)
 	}
-	f, err := os.Open(file) //nolint:gosec // the user named it
+	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func (c *cli) hubShow(snapshots, records, html string) error {
 		if err := h.WriteHTML(&document); err != nil {
 			return err
 		}
-		if err := os.WriteFile(html, document.Bytes(), 0o666); err != nil { //nolint:gosec // made to be shared; the umask applies
+		if err := os.WriteFile(html, document.Bytes(), 0o666); err != nil {
 			return usagef("%w", err)
 		}
 		c.note("wrote %s (applications: %d, runs: %d)", html, len(h.Applications), h.Runs)

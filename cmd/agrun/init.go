@@ -52,8 +52,8 @@ func (c *cli) startApp(dir string, t templates.Template) error {
 		paths = append(paths, path)
 	}
 	for i, f := range files {
-		if err = os.MkdirAll(filepath.Dir(paths[i]), 0o755); err == nil { //nolint:gosec // sources are for others to read
-			err = os.WriteFile(paths[i], []byte(f.Text), 0o644) //nolint:gosec // likewise
+		if err = os.MkdirAll(filepath.Dir(paths[i]), 0o755); err == nil {
+			err = os.WriteFile(paths[i], []byte(f.Text), 0o644)
 		}
 		if err != nil {
 			return err
@@ -94,7 +94,7 @@ func appNameOf(dir string) string {
 
 // ignoreInGit adds the patterns that a .gitignore lacks.
 func ignoreInGit(file string, patterns ...string) error {
-	text, err := os.ReadFile(file) //nolint:gosec // in the folder that the user named
+	text, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -108,7 +108,7 @@ func ignoreInGit(file string, patterns ...string) error {
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		lacking = slices.Insert(lacking, 0, "")
 	}
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644) //nolint:gosec // a source file
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}

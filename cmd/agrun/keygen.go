@@ -44,7 +44,7 @@ func (c *cli) saveKey(name, private, public string) error {
 		return err
 	}
 	create := func(path, text string, mode fs.FileMode) error {
-		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode) //nolint:gosec // the user named it
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 		if errors.Is(err, fs.ErrExist) {
 			return usagef("%s exists, and a key is never replaced; choose another name, or remove it", path)
 		} else if err != nil {

@@ -151,7 +151,7 @@ func (v *liveView) forget(s *liveStep) {
 
 func (v *liveView) draw(last bool) {
 	v.mu.Lock()
-	width, height, err := term.GetSize(int(v.out.Fd())) //nolint:gosec // a descriptor fits
+	width, height, err := term.GetSize(int(v.out.Fd()))
 	if err != nil || width < 20 || height < 4 {
 		width, height = 80, 24
 	}

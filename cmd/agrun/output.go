@@ -31,7 +31,7 @@ func (c *cli) printJSON(v any) error {
 
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd())) //nolint:gosec // a descriptor fits
+	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 // printable keeps text from outside from steering the terminal.

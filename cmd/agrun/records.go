@@ -69,7 +69,7 @@ func (c *cli) recordsCommand() *cobra.Command {
 // writeWhole replaces a file only once all of its new content is written.
 func writeWhole(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe or a device is written in place
-		f, err := os.OpenFile(path, os.O_WRONLY, 0) //nolint:gosec // the user named it
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return err
 		}

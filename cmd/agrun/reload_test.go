@@ -56,7 +56,7 @@ func startDev(t *testing.T, app string) *devServer {
 // version asks the served tool which save it comes from.
 func (d *devServer) version(client *http.Client) (n int, err error) {
 	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"version","arguments":{}}}`
-	resp, err := client.Post(d.url+"/mcp", "application/json", strings.NewReader(call)) //nolint:noctx // the client has a timeout
+	resp, err := client.Post(d.url+"/mcp", "application/json", strings.NewReader(call))
 	if err != nil {
 		return 0, err
 	}

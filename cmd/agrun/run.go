@@ -91,7 +91,7 @@ func (c *cli) readJSON(flag, value string) (json.RawMessage, error) {
 	if name, isFile := strings.CutPrefix(value, "@"); value == "-" {
 		r = c.stdin
 	} else if isFile {
-		f, err := os.Open(name) //nolint:gosec // the user named it
+		f, err := os.Open(name)
 		if err != nil {
 			return nil, usagef("%s: %w", flag, err)
 		}

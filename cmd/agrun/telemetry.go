@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	metricsTokenVariable = "AGRUN_METRICS_TOKEN" //nolint:gosec // a variable's name
+	metricsTokenVariable = "AGRUN_METRICS_TOKEN"
 	// flushTimeout is how long a collector may hold up the exit.
 	flushTimeout = 3 * time.Second
 )

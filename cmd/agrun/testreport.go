@@ -148,5 +148,5 @@ func (r *testReport) writeJUnit(file string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(file, []byte(xml.Header+string(text)+"\n"), 0o644) //nolint:gosec // a report is for others to read
+	return os.WriteFile(file, []byte(xml.Header+string(text)+"\n"), 0o644)
 }

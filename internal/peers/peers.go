@@ -1,5 +1,6 @@
 // Package peers installs the npm packages that tests talk to, at the versions that
 // testdata/peers pins.
+// Starting them is left to each test.
 package peers
 
 import (
@@ -44,7 +45,7 @@ func install(ctx context.Context, dir string) error {
 		return err
 	}
 	stamp := filepath.Join(dir, "node_modules", ".installed")
-	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, wanted) { //nolint:gosec // our own folder
+	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, wanted) {
 		return nil
 	}
 	npm := exec.CommandContext(ctx, "npm", "ci")

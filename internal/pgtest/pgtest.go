@@ -98,7 +98,7 @@ func (s *Server) create(initdb string) (err error) {
 		}
 		uid, _ := strconv.Atoi(u.Uid)
 		gid, _ := strconv.Atoi(u.Gid)
-		s.as = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)} //nolint:gosec // ids fit
+		s.as = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		if err := os.Chown(s.dir, uid, gid); err != nil {
 			return err
 		}
@@ -115,11 +115,11 @@ func (s *Server) create(initdb string) (err error) {
 }
 
 func (s *Server) write(name, text string) error {
-	return os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o644) //nolint:gosec // the directory is private
+	return os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o644)
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...) //nolint:gosec // an installed program
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.as}
 	return cmd
 }

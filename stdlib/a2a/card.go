@@ -14,7 +14,7 @@ import (
 const jsonType, textType = "application/json", "text/plain"
 
 func modes(t *dsl.Type) []string {
-	switch t.Kind() { //nolint:exhaustive // the rest is JSON
+	switch t.Kind() { // the rest is JSON
 	case dsl.StrKind, dsl.EnumKind:
 		return []string{textType}
 	case dsl.AnyKind:

@@ -50,7 +50,7 @@ type question struct {
 // resultOf gives what a caller may know of a run.
 func resultOf(run *interp.Run, who *auth.Identity, in *mesh.Incoming) *result {
 	r := &result{Status: string(run.Status), ThreadID: cmp.Or(run.Thread, run.ID), ExecutionID: run.ID, Spend: mesh.SpendOf(run.Spend.Total)}
-	switch run.Status { //nolint:exhaustive // the rest keep their names
+	switch run.Status { // the rest keep their names
 	case stores.Finished:
 		r.Output = run.Output
 	case stores.Waiting:

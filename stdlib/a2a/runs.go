@@ -293,7 +293,7 @@ func (v *visit) cancel(ctx context.Context, runs ...*interp.Run) (*interp.Run, *
 
 // progress words an event for a caller. step is empty for one that is the app's own business.
 func progress(ev interp.Event) (step, content string) {
-	switch ev.Type { //nolint:exhaustive // as above
+	switch ev.Type {
 	case interp.TextDelta:
 		return "text", ev.Text
 	case interp.ToolCalled, interp.Progress:

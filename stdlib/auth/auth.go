@@ -97,6 +97,7 @@ type Refusal struct {
 	absent bool // the request had no credential of this kind
 }
 
+// Error gives the Reason.
 func (r *Refusal) Error() string { return r.Reason }
 
 // Absent is the Refusal for a request that has no credential of the Caller's kind.

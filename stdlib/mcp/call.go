@@ -159,7 +159,7 @@ func (x *exchange) observer() func(interp.Event) {
 	count := 0
 	return func(ev interp.Event) {
 		text := ev.Text
-		switch ev.Type { //nolint:exhaustive // the rest is the app's own business
+		switch ev.Type { // the rest is the app's own business
 		case interp.Progress, interp.ToolCalled:
 		case interp.ItemsDone:
 			text = fmt.Sprintf("%d of %d", ev.Done, ev.Total)

@@ -100,7 +100,7 @@ func flat(t *dsl.Type) *dsl.Type {
 	if t.Kind() == dsl.OptionalKind {
 		t = t.Elem()
 	}
-	switch t.Kind() { //nolint:exhaustive // forms have no more
+	switch t.Kind() { // forms have no more
 	case dsl.StrKind, dsl.IntKind, dsl.FloatKind, dsl.BoolKind, dsl.EnumKind, dsl.DurationKind, dsl.DollarsKind:
 		return t
 	case dsl.ListKind:

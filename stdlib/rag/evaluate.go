@@ -54,7 +54,7 @@ func (h *Handle) Evaluate(ctx context.Context, queriesPath, qrelsPath string) (S
 }
 
 func parseFile[T any](path string, parse func(io.Reader) (T, error)) (parsed T, err error) {
-	f, err := os.Open(path) //nolint:gosec // The caller named it.
+	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close() //nolint:errcheck // It was only read.
 		parsed, err = parse(f)

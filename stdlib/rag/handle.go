@@ -135,7 +135,10 @@ func (h *Handle) run(ctx context.Context, query, key, value string) (Result, err
 // A RunError holds a connector's run that has failed or is waiting.
 type RunError struct{ Run *interp.Run }
 
+// Error gives the text of the run's error.
 func (e *RunError) Error() string { return e.Run.Err().Error() }
+
+// Unwrap gives the run's error.
 func (e *RunError) Unwrap() error { return e.Run.Err() }
 
 // A Span is a range of bytes in a passage.

@@ -116,12 +116,12 @@ func holds(folder, path string) bool {
 
 // copyFile leaves a target that exists alone.
 func copyFile(source, target string, mode fs.FileMode) error {
-	in, err := os.Open(source) //nolint:gosec // the scenario's own app
+	in, err := os.Open(source)
 	if err != nil {
 		return err
 	}
-	defer in.Close()                                                         //nolint:errcheck // only read
-	out, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode) //nolint:gosec // in the scenario's folder
+	defer in.Close() //nolint:errcheck // only read
+	out, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

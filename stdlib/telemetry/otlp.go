@@ -125,8 +125,8 @@ func encode(spans []sdktrace.ReadOnlySpan) *tracepb.TracesData {
 	for _, s := range spans {
 		traceID, id, parent := s.SpanContext().TraceID(), s.SpanContext().SpanID(), s.Parent().SpanID()
 		out := &tracepb.Span{
-			TraceId: traceID[:], SpanId: id[:], Name: text(s.Name()), Kind: tracepb.Span_SpanKind(s.SpanKind()), Attributes: keyValues(s.Attributes()), //nolint:gosec // the same small numbers
-			StartTimeUnixNano: uint64(s.StartTime().UnixNano()), EndTimeUnixNano: uint64(s.EndTime().UnixNano()), //nolint:gosec // after 1970
+			TraceId: traceID[:], SpanId: id[:], Name: text(s.Name()), Kind: tracepb.Span_SpanKind(s.SpanKind()), Attributes: keyValues(s.Attributes()),
+			StartTimeUnixNano: uint64(s.StartTime().UnixNano()), EndTimeUnixNano: uint64(s.EndTime().UnixNano()),
 		}
 		if parent.IsValid() {
 			out.ParentSpanId = parent[:]

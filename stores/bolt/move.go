@@ -41,7 +41,7 @@ func Move(dir, app, to string, take func(items iter.Seq2[stores.Item, error]) (m
 		}
 		// A move that was cut short may be made again, but only to the same place.
 		mark := movedMark(dir, app)
-		earlier, err := os.ReadFile(mark) //nolint:gosec // in the state directory
+		earlier, err := os.ReadFile(mark)
 		if err == nil && len(earlier) > 0 && string(earlier) != to {
 			return checkNotMoved(dir, app)
 		}
@@ -61,14 +61,14 @@ func movedMark(dir, app string) string { return filepath.Join(dir, "moved-"+url.
 func checkNotMoved(dir, app string) error {
 	to, err := os.ReadFile(movedMark(dir, app))
 	if err != nil {
-		return nil //nolint:nilerr // there is no mark
+		return nil // there is no mark
 	}
 	return fmt.Errorf("the runs of %s were moved from %s to %s\n    use that as the state; if the move was cut short, make it again\n"+
 		"    to go back to this copy, and repeat all that was done since, delete %s", app, dir, to, movedMark(dir, app))
 }
 
 func writeDurably(path, text string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) //nolint:gosec // in the state directory
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}

@@ -217,7 +217,7 @@ func (b *batch) addUpdate(r *request) int {
 
 func (b *batch) addRecord(slot int, r stores.Record) {
 	all := &b.records
-	all.slot = append(all.slot, int32(slot)) //nolint:gosec // a place in a batch
+	all.slot = append(all.slot, int32(slot))
 	all.key, all.value = append(all.key, append([]byte{}, r.Key...)), append(all.value, bytes.Clone(r.Value))
 }
 

@@ -297,7 +297,7 @@ func (r *request) take(a *answer) {
 	if r.settled {
 		return
 	}
-	r.outcome.Inbox, r.outcome.Status = uint64(a.count), stores.Status(a.status) //nolint:gosec // a count
+	r.outcome.Inbox, r.outcome.Status = uint64(a.count), stores.Status(a.status)
 	var parts []struct {
 		Try, Mail int
 		Fared     stores.Delivery

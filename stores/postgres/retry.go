@@ -103,7 +103,7 @@ func (s *session) retry(ctx context.Context, once func(context.Context) error) e
 
 // pause waits for about d, so that workers do not come back in step.
 func pause(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d/2 + rand.N(d)) //nolint:gosec // jitter
+	timer := time.NewTimer(d/2 + rand.N(d))
 	defer timer.Stop()
 	select {
 	case <-timer.C:

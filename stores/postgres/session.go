@@ -40,7 +40,7 @@ type session struct {
 // Join implements [stores.Store]. The session is a [stores.Relay] and a [stores.Counter].
 func (st *Store) Join(ctx context.Context, w stores.Worker) (stores.Session, error) {
 	w.Lease = cmp.Or(max(w.Lease, 0), defaultLease)
-	s := &session{store: st, worker: w, id: rand.Int64()} //nolint:gosec // it need only be unique
+	s := &session{store: st, worker: w, id: rand.Int64()}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.presence.enter(st.lockDir, s.id)
 	listening := make(chan error, 1)

@@ -28,7 +28,7 @@ const (
 // HistoryKey names one part of the history that a commit appends.
 func HistoryKey(seq uint64, part int) string {
 	b := binary.BigEndian.AppendUint64([]byte(HistoryPrefix), seq)
-	return string(binary.BigEndian.AppendUint32(b, uint32(part))) //nolint:gosec // a commit has few parts
+	return string(binary.BigEndian.AppendUint32(b, uint32(part)))
 }
 
 // InputBlob is the number of the large value that is the Spec's Input, and has no record of its own.

@@ -38,6 +38,8 @@ type Error struct {
 	Cause error // the transport's or the context's error, if any
 }
 
+// Error gives the Message.
 func (e *Error) Error() string { return e.Message }
 
+// Unwrap gives the Cause.
 func (e *Error) Unwrap() error { return e.Cause }

@@ -76,7 +76,7 @@ func (s *sketch) recordType(place, name string, depth int) *dsl.Type {
 
 // sample gives a value of a field's type, which its bounds may yet refuse.
 func sample(r *rand.Rand, t *dsl.Type) starlark.Value {
-	switch t.Kind() { //nolint:exhaustive // a sketch has no others
+	switch t.Kind() { // a sketch has no others
 	case dsl.StrKind:
 		return starlark.String([]string{"aaaaa", "!!!!!"}[r.IntN(2)][:r.IntN(5)])
 	case dsl.IntKind:

@@ -104,7 +104,7 @@ func (h *Hub) read(path string, traces bool) error {
 }
 
 func split(file string, each func(*batch)) error {
-	f, err := os.Open(file) //nolint:gosec // the user named it
+	f, err := os.Open(file)
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ const maxSize = 256 << 20
 
 func read(file string) (*Snapshot, error) {
 	const wayOut = "\n    write one with: agrun describe APP --json"
-	f, err := os.Open(file) //nolint:gosec // the user named it
+	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}

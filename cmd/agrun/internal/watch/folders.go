@@ -55,7 +55,7 @@ func (f *folders) rescan() (changed []string) {
 		root += string(filepath.Separator) // which follows a link
 		_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 			if err != nil {
-				return nil //nolint:nilerr // what cannot be read is not a document
+				return nil // what cannot be read is not a document
 			}
 			name := d.Name()
 			skipped := path != root && (path == f.except || name[0] == '.' || name == "node_modules" || strings.HasSuffix(name, "~"))

@@ -38,7 +38,7 @@ func look(path string) (v version, data []byte) {
 	if v.info, _ = os.Stat(path); v.info == nil || !v.info.Mode().IsRegular() {
 		return v, nil
 	}
-	f, err := os.Open(path) //nolint:gosec // the app named it
+	f, err := os.Open(path)
 	if err != nil {
 		return v, nil
 	}

@@ -35,7 +35,7 @@ func inherited() []string {
 
 // startChild starts a server. ended is told why, once it is of no more use.
 func startChild(a *Address, limit int, ended func(error)) (*child, error) {
-	cmd := exec.Command(a.Command[0], a.Command[1:]...) //nolint:gosec,noctx // the app names it, and stop ends it
+	cmd := exec.Command(a.Command[0], a.Command[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = a.Dir, []string{}, 200*time.Millisecond
 	for _, name := range inherited() {
 		if value, ok := os.LookupEnv(name); ok {

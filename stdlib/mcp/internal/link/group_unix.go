@@ -19,7 +19,7 @@ type group struct {
 const watch = `trap '' HUP INT TERM; read _; kill -s KILL 0`
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	watcher := exec.Command("/bin/sh", "-c", watch) //nolint:noctx // it ends with its input
+	watcher := exec.Command("/bin/sh", "-c", watch)
 	watcher.Env, watcher.Dir, watcher.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{Setpgid: true}
 	g := new(group)
 	lifeline, err := watcher.StdinPipe()

@@ -64,7 +64,7 @@ func (c *conn) httpClient() *http.Client {
 				}
 			}
 			if err == nil {
-				t.status.Store(int32(resp.StatusCode)) //nolint:gosec // three digits
+				t.status.Store(int32(resp.StatusCode))
 				t.retryAfter.Store(int64(outbound.RetryAfter(resp.Header, c.pool.engine.Now())))
 			}
 			return resp, err

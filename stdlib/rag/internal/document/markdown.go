@@ -70,7 +70,7 @@ func newBlockParser() parser.Parser {
 		if block.Value == parser.NewParagraphParser() {
 			blocks[i].Value = shortParagraphs{parser.NewParagraphParser()}
 		}
-		blocks[i].Value = limitedBlocks{blocks[i].Value.(parser.BlockParser)} //nolint:forcetypeassert // they all are
+		blocks[i].Value = limitedBlocks{blocks[i].Value.(parser.BlockParser)}
 	}
 	return parser.NewParser(parser.WithBlockParsers(blocks...))
 }
@@ -114,7 +114,7 @@ type limitedBlocks struct{ parser.BlockParser }
 
 func (p limitedBlocks) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
 	const maxBlocks, maxNesting = 1_000_000, 128
-	limits := pc.(*blockLimits) //nolint:forcetypeassert // readSections gives it
+	limits := pc.(*blockLimits)
 	if limits.err != nil {
 		return nil, parser.NoChildren
 	}
