@@ -1,4 +1,5 @@
 // Package spell finds the name that an author most likely meant.
+// Which names there are is left to the caller.
 package spell
 
 import "strings"

@@ -1,5 +1,6 @@
 // Package outbound sends the modules' HTTP requests, and tells them what the
 // engine needs to know: whether a request that failed may have arrived.
+// Trying again is left to the engine.
 package outbound
 
 import (

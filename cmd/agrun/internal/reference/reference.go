@@ -1,5 +1,6 @@
 // Package reference words the builtins' own descriptions for a terminal, a
 // reference page and an editor.
+// Where the text goes is left to the command.
 package reference
 
 import (

@@ -1,4 +1,5 @@
 // Package templates holds the apps that `agrun init` starts from.
+// Writing them out is left to the command.
 package templates
 
 import (
