@@ -17,8 +17,8 @@ type listener struct {
 	address string
 }
 
-// mcpStart starts a server, and returns once it has said where it listens.
-func (b *bench) mcpStart(cmd *exec.Cmd) *listener {
+// listen starts a server, and returns once it has said where it listens.
+func (b *bench) listen(cmd *exec.Cmd) *listener {
 	output := must(os.Create(filepath.Join(b.dir(), "log")))
 	defer output.Close() //nolint:errcheck // the process has its own copy
 	cmd.Stderr = output

@@ -41,7 +41,7 @@ func mcpSuite(b *bench) {
 func (b *bench) mcpEcho() {
 	header("Echo over HTTP, 64 clients", "agrun, each call stored", "TypeScript SDK, nothing stored", "Ratio", "agrun's CPU a call", "The SDK's")
 	for _, size := range []struct{ bytes, calls int }{{20, 19_200}, {20_000, 3_200}} {
-		servers := []*listener{b.mcpServe(), b.mcpStart(exec.Command("node", mcpPeers+"/echo-server.js"))}
+		servers := []*listener{b.mcpServe(), b.listen(exec.Command("node", mcpPeers+"/echo-server.js"))}
 		var sides []func() time.Duration
 		for _, s := range servers {
 			s.echo(size.calls, size.bytes) // to warm up
@@ -100,7 +100,7 @@ func (b *bench) mcpFlood() {
 func (b *bench) mcpServe(flags ...string) *listener {
 	app := filepath.Join(b.dir(), "app.star")
 	check(os.WriteFile(app, []byte(mcpApp), 0o600))
-	return b.mcpStart(exec.Command(b.agrun(), append([]string{"serve", app, "--listen", "127.0.0.1:0"}, flags...)...))
+	return b.listen(exec.Command(b.agrun(), append([]string{"serve", app, "--listen", "127.0.0.1:0"}, flags...)...))
 }
 
 func (s *listener) echo(calls, size int) time.Duration {

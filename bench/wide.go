@@ -70,7 +70,7 @@ func (w *wide) measure(postgres *pgtest.Server) {
 	check(os.WriteFile(filepath.Join(w.app, "order.json"), []byte(w.order), 0o600))
 	w.once("rag index", func() { w.do(0, "rag", "index") })
 
-	server := w.mcpStart(w.command("dev", "--listen", "127.0.0.1:0", "--quiet", "--rate", "-1"))
+	server := w.listen(w.command("dev", "--listen", "127.0.0.1:0", "--quiet", "--rate", "-1"))
 	defer server.stop() // should a route fail
 	w.url, w.client.Transport = "http://"+server.address, &http.Transport{MaxIdleConnsPerHost: peer.Width}
 	check(peer.Spread(w.runs, func() error { // one in ten stays paused, and one in a hundred fails

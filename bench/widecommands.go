@@ -39,7 +39,7 @@ func (w *wide) commands(postgres *pgtest.Server) {
 			log.Panicf("mcp said %s", out)
 		}
 	})
-	w.time("serve, until it listens", func() { w.mcpStart(w.command("serve", "--listen", "127.0.0.1:0")).stop() })
+	w.time("serve, until it listens", func() { w.listen(w.command("serve", "--listen", "127.0.0.1:0")).stop() })
 	command("runs", "list")
 	command("runs", "list", "--status", "paused")
 	command("runs", "list", "--start", "ship")

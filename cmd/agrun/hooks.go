@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -32,6 +33,9 @@ func testHooks(o *interp.Options) (store bolt.Options, err error) {
 	var seen atomic.Int64
 	die := func() {
 		if seen.Add(1) == nth {
+			if runtime.GOOS == "windows" { // where a kill reads as exit status 1
+				os.Exit(scenario.KilledStatus)
+			}
 			self, _ := os.FindProcess(os.Getpid())
 			_ = self.Kill()
 			select {}

@@ -14,6 +14,9 @@ import (
 // KillVariable has the agrun command kill itself at POINT[:STEP[:COUNT]].
 const KillVariable = "AGRUN_KILL_AT"
 
+// KilledStatus is how a process that obeys KillVariable exits on a system without signals.
+const KilledStatus = 137
+
 // patience is how long a scenario waits for something to come true.
 const patience = 30 * time.Second
 
@@ -55,7 +58,7 @@ func killAt(ts *testscript.TestScript, neg bool, args []string) {
 	}
 	ts.Setenv(KillVariable, args[0])
 	defer ts.Setenv(KillVariable, "")
-	if got := status(ts, args[1:]); got != -1 {
+	if got := status(ts, args[1:]); got != -1 && got != KilledStatus {
 		ts.Fatalf("%s exited with %d, and never came to %s", args[1], got, args[0])
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/abreast"
 	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stores"
@@ -66,16 +67,19 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 		}
 	}
 	found, next, seen := []listed{}, "", 0
+	var inputs []json.RawMessage // of the next few
 	for _, run := range runs {
 		if len(found) == pageSize || seen == searchSize {
 			next = runs[seen-1].Created.Format(time.RFC3339Nano) + " " + runs[seen-1].ID
 			break
 		}
-		seen++
-		input, err := r.input(run.ID)
-		if err != nil {
-			return nil, 0, err
+		if len(inputs) == 0 {
+			if inputs, err = abreast.Map(runs[seen:min(seen+pageSize/2, len(runs))], r.input); err != nil {
+				return nil, 0, err
+			}
 		}
+		input := inputs[0]
+		seen, inputs = seen+1, inputs[1:]
 		if note := noteOf(r.trim(run)); matches(terms, run.ID, run.Start, run.Tenant, run.Owner, run.Thread, note, string(input), string(run.Output)) {
 			found = append(found, listed{
 				ID: run.ID, Status: run.Status, Start: run.Start, Tenant: run.Tenant, Input: preview(input),
@@ -87,8 +91,8 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 }
 
 // input gives what a run was started with; for one that has just been pruned, nothing.
-func (r *request) input(id string) (json.RawMessage, error) {
-	req, err := r.engine.Request(r.Context(), id)
+func (r *request) input(run *interp.Run) (json.RawMessage, error) {
+	req, err := r.engine.Request(r.Context(), run.ID)
 	if errors.Is(err, interp.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -153,7 +157,7 @@ func threadView(r *request, _ parts) (parts, time.Duration, error) {
 	}
 	turns, pause := []turn{}, calm/2
 	for _, run := range slices.Backward(runs) {
-		input, err := r.input(run.ID)
+		input, err := r.input(run)
 		if err != nil {
 			return nil, 0, err
 		}

@@ -38,7 +38,7 @@ func runView(r *request, last parts) (parts, time.Duration, error) {
 	}
 	now := parts{"run": run, "version": version(run), "news": r.page.news.of(run, r.Operator)}
 	if last == nil && run.ID == run.RootID {
-		if now["input"], err = r.input(run.ID); err != nil {
+		if now["input"], err = r.input(run); err != nil {
 			return nil, 0, err
 		}
 	}
