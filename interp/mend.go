@@ -31,13 +31,51 @@ func (e *Engine) mendUndos(ctx context.Context, root *stores.Run) (bool, error) 
 		}
 	}
 	c := &stores.Commit{Now: now, Cells: []stores.Change{programCell(latest)}}
+	byHost := map[string][]*journal.Mail{}
 	for _, p := range failed {
 		m := &journal.Mail{Type: journal.MendMail, Path: p.path, Program: latest.Hash(), Entry: journal.Entry{ID: p.ID, Value: `{"action":"retry"}`, At: now.UnixMicro()}}
 		c.Mail = append(c.Mail, stores.Mail{Run: p.host, Body: journal.Marshal(m), Key: p.ID, Answers: p.ID, Nonce: newID()})
+		byHost[p.host] = append(byHost[p.host], m)
+	}
+	for host, mail := range byHost {
+		row, err := e.row(ctx, host)
+		if err != nil {
+			return true, err
+		}
+		if err := e.tryMend(*row, mail); err != nil {
+			return true, refuse(ErrConflict, "run %s cannot move to the new code: %v", root.ID, err)
+		}
 	}
 	_, err = e.session.Commit(ctx, c)
 	e.nudge(root.ID)
 	return true, err
+}
+
+// tryMend replays a run's unfinished functions as its mail would have them, and reports a
+// write that they would not come to in its old place, and so could send again.
+func (e *Engine) tryMend(row stores.Run, mail []*journal.Mail) error {
+	x := e.newExecution(row)
+	defer x.halt(nil)
+	defer x.stop()
+	x.probe = &probe{mending: true}
+	if err := x.load(); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	for _, m := range mail {
+		x.applyLocked(m)
+	}
+	x.mu.Unlock()
+	if _, _, err := x.pass(); isHalted(err) {
+		return err
+	}
+	x.top.walk(func(f *frame) bool {
+		if f.entry != nil && !f.visited && wrote(f.entry) {
+			_ = x.probe.mismatch(f.entry) // kept in the probe
+		}
+		return f == x.top || f.slot(slotCaught) == nil
+	})
+	return x.probe.refusal
 }
 
 func flowsOf(c *dsl.Component) []*dsl.Node {

@@ -12,16 +12,24 @@ import (
 
 // A probe watches a replay that makes no effects and stores nothing.
 type probe struct {
+	// mending is set for a run that is undoing. It cannot do a step again, so it may read differently.
+	mending bool
+
 	mu      sync.Mutex
 	refusal error
 }
 
 func (p *probe) mismatch(e *journal.Entry) error {
+	advice := "to do it again, add --from " + baseName(e.Step)
+	if p.mending {
+		if advice = "leave that, and the requests before it, as they were"; !mattersTo(e) {
+			return &parked{}
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.refusal == nil {
-		p.refusal = fmt.Errorf("the step %s has already done %q, and would no longer do the same; to do it again, add --from %s",
-			e.Step, e.Label, baseName(e.Step))
+		p.refusal = fmt.Errorf("the step %s has already done %q, and would no longer do the same; %s", e.Step, e.Label, advice)
 	}
 	return &halted{p.refusal}
 }
@@ -36,8 +44,12 @@ func (p *probe) dropped(f *frame) {
 	})
 }
 
+func wrote(e *journal.Entry) bool {
+	return e.Write && e.State != journal.Failed && e.State != journal.Again
+}
+
 func mattersTo(e *journal.Entry) bool {
-	return e.Write && e.State != journal.Failed && e.State != journal.Again || e.Kind == "child" || e.State == journal.Open
+	return wrote(e) || e.Kind == "child" || e.State == journal.Open
 }
 
 // windingUp reports whether work has been stopped and is not yet wound up. A replay
