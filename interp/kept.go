@@ -23,10 +23,17 @@ func keptCounter(c journal.Counter) journal.Counter {
 	return c
 }
 
-// standing gives how much of a budget is spent or reserved, and how much of that is kept.
+// Reentered is set in the Meta of a run that was begun, through other services, by a run of
+// the same app. It waits for no money that other runs keep, since they may be waiting for it.
+const Reentered = "reentered"
+
+// standing gives how much of a budget is spent or reserved, and how much of that is kept and worth waiting for.
 // If a share goes back between the two reads, the caller waits once more rather than fail.
 func (x *execution) standing(l limit) (used, kept dsl.Money, err error) {
-	if kept, err = x.used(limit{counter: keptCounter(l.counter)}); err == nil {
+	if x.spec.Meta[Reentered] == "" || l.counter.Space == stores.RunSpace(x.row.Root).Name {
+		kept, err = x.used(limit{counter: keptCounter(l.counter)})
+	}
+	if err == nil {
 		used, err = x.used(l)
 	}
 	return used, kept, err

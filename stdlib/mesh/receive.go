@@ -117,6 +117,9 @@ func (in *Incoming) Admit(who *auth.Identity, start string, req *interp.Request)
 	if req.Meta == nil {
 		req.Meta = map[string]string{}
 	}
+	if slices.ContainsFunc(in.CallChain, func(h Hop) bool { return h.Application == app.Name }) {
+		req.Meta[interp.Reentered] = "true"
+	}
 	chain, _ := json.Marshal(in.CallChain) // strings alone
 	if req.Meta[metaChain] = string(chain); !in.Trusted(who) {
 		return nil
