@@ -110,15 +110,15 @@ func (p *Pool) sweep() {
 // maxIdle is how many unused connections one server keeps.
 const maxIdle = 32
 
-// makeRoom ends a server's longest unused connection, if it has many. The caller holds p.mu.
-func (p *Pool) makeRoom(name string) {
+// trim ends a server's longest unused connection, if it has too many. The caller holds p.mu.
+func (p *Pool) trim(name string) {
 	var idle []*conn
 	for _, c := range p.conns {
 		if c.address.Name == name && c.users == 0 && c.life.Err() == nil {
 			idle = append(idle, c)
 		}
 	}
-	if len(idle) >= maxIdle {
+	if len(idle) > maxIdle {
 		slices.MinFunc(idle, func(a, b *conn) int { return a.used.Compare(b.used) }).end(errUnneeded)
 	}
 }
@@ -136,7 +136,6 @@ func (p *Pool) take(ctx context.Context, a *Address) (*conn, error) {
 	}
 	c := p.conns[key]
 	if c == nil || c.life.Err() != nil {
-		p.makeRoom(a.Name)
 		c = &conn{pool: p, address: a, ready: make(chan struct{}), flights: map[int64]*flight{}, turns: newTurns(a.Transport)}
 		c.life, c.end = context.WithCancelCause(p.life)
 		p.conns[key] = c
@@ -161,6 +160,9 @@ func (p *Pool) release(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.users, c.used = c.users-1, time.Now()
+	if c.users == 0 && len(p.conns) > maxIdle {
+		p.trim(c.address.Name)
+	}
 }
 
 // with calls use on a connection, and once more on a new one if that turns out to be gone.
