@@ -43,9 +43,6 @@ type test struct {
 // program is stored before each test.
 const program = "p1"
 
-// patience bounds the wait for something that must happen.
-const patience = 30 * time.Second
-
 // at is the engine's clock, n seconds into a test.
 func at(n int) time.Time { return time.Date(2030, 1, 1, 0, 0, n, 0, time.UTC) }
 
