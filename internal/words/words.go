@@ -16,11 +16,14 @@ func Count(n int, noun string) string {
 }
 
 // Clip gives the whole characters in the first size bytes of text, and then "…" if that is not all.
-func Clip(text string, size int) string {
+func Clip(text string, size int) string { return ClipWith(text, size, "…") }
+
+// ClipWith is [Clip] with another mark for a cut.
+func ClipWith(text string, size int, mark string) string {
 	if len(text) <= size {
 		return text
 	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
+	return strings.ToValidUTF8(text[:size], "") + mark
 }
 
 // Head gives the first n characters of text.

@@ -8,7 +8,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
-	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
@@ -62,7 +61,7 @@ func (a *answer) read(reply *model.Message) (starlark.Value, error) {
 	if v, err := a.of.Conform(starlark.String(text)); err == nil {
 		return v, nil
 	}
-	return nil, fmt.Errorf("want %s, got the text %q", a.of, words.Clip(text, 200))
+	return nil, fmt.Errorf("want %s, got the text %q", a.of, clip(text, 200))
 }
 
 // repair returns a reply whose answer was wrong, with what tells the model so.

@@ -7,7 +7,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
-	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
@@ -30,7 +29,7 @@ func newArguments(t *dsl.Type, schema, field string) arguments {
 // parse returns a call's value, or an error that tells the model what to correct.
 func (a *arguments) parse(call *model.Call) (starlark.Value, error) {
 	if call.Broken() {
-		return nil, fmt.Errorf("the arguments are not a whole JSON object: %s", words.Clip(call.Args, 500))
+		return nil, fmt.Errorf("the arguments are not a whole JSON object: %s", clip(call.Args, 500))
 	}
 	if a.field == "" {
 		return a.of.FromJSON([]byte(call.Args))

@@ -7,7 +7,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
-	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
@@ -39,7 +38,7 @@ func (l *loop) callTools(calls []model.Call) (files []model.File, err error) {
 			c.Result, files = c.Result+text, append(files, more...)
 		}
 		if size := len(c.Result); size > l.maxResult && l.maxResult > 0 {
-			c.Result = fmt.Sprintf("%s\n[This is the start of a result of %d bytes. Ask for less.]", words.Clip(c.Result, l.maxResult), size)
+			c.Result = fmt.Sprintf("%s\n[This is the start of a result of %d bytes. Ask for less.]", clip(c.Result, l.maxResult), size)
 		}
 	}
 	return files, nil
@@ -57,7 +56,7 @@ func (l *loop) call(c *interp.Context, calls []model.Call, i int) (starlark.Valu
 	case t == nil && call.Name == answerTool && l.answer.typed:
 		return failed("not accepted: read the other calls' results first, then call %s once, by itself", answerTool)
 	case t == nil:
-		return failed("there is no tool named %q; the tools are: %s", words.Clip(call.Name, 100), l.tools.names())
+		return failed("there is no tool named %q; the tools are: %s", clip(call.Name, 100), l.tools.names())
 	}
 	input, err := t.parse(&call)
 	if err != nil {

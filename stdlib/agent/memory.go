@@ -8,7 +8,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
-	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
@@ -207,7 +206,7 @@ func summarise(l *loop, older []note) ([]note, error) {
 	}
 	shorter := slices.Clone(older)
 	for i := range shorter {
-		shorter[i].text = words.Clip(shorter[i].text, longest/2)
+		shorter[i].text = clip(shorter[i].text, longest/2)
 	}
 	return summarise(l, shorter)
 }
@@ -216,7 +215,7 @@ func summariseAtOnce(l *loop, older []note) ([]note, error) {
 	var transcript strings.Builder
 	for _, n := range older {
 		if n.role == "tool" || n.role == "context" {
-			n.text = words.Clip(n.text, summarisedResult)
+			n.text = clip(n.text, summarisedResult)
 		}
 		fmt.Fprintf(&transcript, "%s: %s\n\n", n.role, n.text)
 	}

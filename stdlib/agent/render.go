@@ -9,6 +9,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/agrun/agrun/dsl"
+	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/stdlib/llm/model"
 )
 
@@ -115,3 +116,6 @@ func (a *attachments) add(file *dsl.Record) starlark.String {
 	}
 	return starlark.String("[the file " + name + "]")
 }
+
+// clip shortens what a model is shown to limit bytes, and marks a cut.
+func clip(s string, limit int) string { return words.ClipWith(s, limit, "...") }

@@ -9,7 +9,6 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/agrun/agrun/internal/words"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/llm"
 	"github.com/agrun/agrun/stdlib/llm/model"
@@ -168,9 +167,9 @@ func (t *thread) callKey(at callPlace) string {
 // never finish. It is not left until then, since a cancelled run can write nothing.
 func (t *thread) witness(c *interp.Context, at callPlace, question string, call model.Call) error {
 	call.ID, call.Opaque = fmt.Sprintf("call_%s_%d_%d", t.id, at.message, at.call), ""
-	call.Result = words.Clip(call.Result, summarisedResult)
+	call.Result = clip(call.Result, summarisedResult)
 	return t.table.In(c).Put(interp.Row{Key: t.callKey(at), Value: encodeMessages([]model.Message{
-		{Role: model.User, Text: words.Clip(question, summarisedResult)},
+		{Role: model.User, Text: clip(question, summarisedResult)},
 		{Role: model.Assistant, Calls: []model.Call{call}},
 	})})
 }
