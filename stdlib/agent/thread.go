@@ -26,7 +26,7 @@ const (
 	notesRow    = "notes"
 
 	noResult   = "This call was begun, but its result is not known. It may have taken effect."
-	unfinished = "(This turn was broken off before an answer. The calls above were made all the same, and must not be repeated unchecked.)"
+	unfinished = "(This turn was broken off before an answer. The calls above were made all the same, though some may since have been undone. Check before you repeat one or rely on it.)"
 )
 
 // A thread is one agent's conversation with one owner, in a held table, as
