@@ -44,7 +44,9 @@ func (c *Context) Do(effect Effect) (starlark.Value, error) {
 			first := noted(s, effect.Kind, x.eng.secrets.hide(effect.Label))
 			first.Hash, first.Start = hash, x.now()
 			first.Write, first.Unsafe = effect.Write, effect.Write && !effect.Repeatable
-			err = c.attempt(f, first, &effect)
+			if !x.doubted(f, first) {
+				err = c.attempt(f, first, &effect)
+			}
 		case e.State == journal.Done || e.State == journal.Failed:
 			if err := c.replayed(e); err != nil {
 				return nil, err
@@ -103,6 +105,8 @@ func (c *Context) mismatch(f *frame, old *journal.Entry, effect *Effect, hash ui
 		e.State, e.Unsafe = journal.Unknown, true
 		e.N++
 		e.Fault = faultf(codeFailed, "this step has already sent %s with other arguments, and that was not undone", old.Label)
+	} else {
+		x.doubtLocked(f, &e)
 	}
 	redone := f.grow(slotEpoch)
 	x.settleLocked(journal.MarkEvent, redone, &journal.Entry{State: journal.Begun, Epoch: x.sum.Epoch})

@@ -45,6 +45,7 @@ type frame struct {
 
 	stored  bool // the store has, or is being sent, an entry for it
 	begun   bool // its node is in the history
+	extent  int  // how many effects its function had made, once that has been asked
 	visited bool // a replay has come to it
 	fan     *fanOut
 }
