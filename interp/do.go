@@ -198,6 +198,11 @@ func (c *Context) askOutcome(f *frame, e journal.Entry, effect *Effect) error {
 		}
 		e.State, e.Fault = journal.Done, nil
 	}
-	x.settle(journal.EffectEvent, f, &e)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if u := x.pledgeOverLocked(c.f); u != nil && e.State == journal.Done { // no report will say what was spent
+		x.freeKeptLocked(u, true)
+	}
+	x.settleLocked(journal.EffectEvent, f, &e)
 	return nil
 }
