@@ -86,7 +86,7 @@ func (x *execution) applyLocked(m *journal.Mail) {
 	case journal.CancelMail:
 		x.cancelLocked(m.Entry.Fault)
 	case journal.SignalMail:
-		m.Entry.State, m.Entry.N = journal.Begun, int(x.sum.Seen) //nolint:gosec // a count of mail
+		m.Entry.State, m.Entry.N = journal.Begun, int(x.sum.Seen)
 		x.setLocked(x.top.grow(slotSignals).grow(strconv.Itoa(m.Entry.N)), &m.Entry)
 		x.wakeListenersLocked(m.Entry.Label)
 	case journal.OfferMail:
