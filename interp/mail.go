@@ -41,7 +41,7 @@ func (x *execution) read(atStart bool) error {
 	defer x.mailMu.Unlock()
 	x.mu.Lock()
 	seen, skip := x.sum.Seen, x.closed || x.probe != nil || !atStart && !x.loaded
-	x.mailDue = x.mailDue || skip
+	x.mailDue = x.mailDue || skip && x.probe == nil
 	x.mu.Unlock()
 	if skip {
 		return nil
