@@ -68,11 +68,23 @@ func main() {
 		}
 	}
 	for _, s := range all {
-		if flag.NArg() == 0 && s.name != onlyByName || slices.Contains(flag.Args(), s.name) {
+		switch {
+		case flag.NArg() == 1 && flag.Arg(0) == s.name:
 			fmt.Printf("\n## %s\n", s.name)
 			s.run(b)
+		case flag.NArg() == 0 && s.name != onlyByName || slices.Contains(flag.Args(), s.name):
+			alone(s.name)
 		}
 	}
+}
+
+// alone runs a suite in a process of its own. A command's peak memory reads as no less than
+// that of the process which started it, so one suite's heap would show in the next one's figures.
+func alone(suite string) {
+	flags := slices.Clone(os.Args[1 : len(os.Args)-flag.NArg()])
+	cmd := exec.Command(must(os.Executable()), append(flags, suite)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	check(cmd.Run())
 }
 
 // dir makes an empty directory.

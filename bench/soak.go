@@ -63,7 +63,7 @@ func soakSuite(b *bench) {
 	row(b.soak.String(), strconv.Itoa(kills), strconv.Itoa(reloads), strconv.Itoa(len(bank.orders)),
 		fmt.Sprint(load.unknown.Load()), fmt.Sprint(load.turns.Load()), fmt.Sprint(load.searches.Load()), fmt.Sprint(load.views.Load()))
 	check(errors.Join(judge(samples), bank.audit(), load.faults.err(), server.faults.err()))
-	fmt.Println("\nNothing was repeated or lost, and all four levelled off.")
+	fmt.Println("\nNothing was repeated or lost, and all four levelled off, the state but for its tombstones.")
 }
 
 // faults gathers what went wrong, so that the soak goes on and reports it all.
