@@ -37,6 +37,7 @@ type wide struct {
 
 // wideSuite has no peer. It is for finding what is slow, or grows faster than its input.
 func wideSuite(b *bench) {
+	b.agrun() // so that building it is not timed
 	server := must(pgtest.Start())
 	defer server.Close()
 	var all []*wide

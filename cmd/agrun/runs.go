@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/agrun/agrun/internal/wholefile"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -172,28 +170,4 @@ func (c *cli) pruneCommand() *cobra.Command {
 		return err
 	})
 	return cmd
-}
-
-func (c *cli) backupCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Copy the state to one file, while work goes on",
-		Long:  "Copy the state to one file, while work goes on.\nTo restore it, put the file in an empty state directory as state.db.",
-		Args:  cobra.ExactArgs(1),
-		RunE: c.withApp(func(ctx context.Context, a *app, args []string) error {
-			store, ok := a.store.(interface {
-				Backup(context.Context, io.Writer) error
-			})
-			if !ok {
-				return usagef("PostgreSQL is backed up with its own tools\n    such as: pg_dump --schema agrun")
-			}
-			if exists(args[0]) {
-				return usagef("%s exists; name a new file", args[0])
-			}
-			if err := wholefile.Write(args[0], 0o600, func(w io.Writer) error { return store.Backup(ctx, w) }); err != nil || !c.json {
-				return err
-			}
-			return c.printJSON(map[string]string{"file": args[0]})
-		}),
-	}
 }
