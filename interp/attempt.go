@@ -32,8 +32,8 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 	if effect.Pledge != nil {
 		pledged, err = c.pledge(f, effect.Pledge)
 	}
+	var giveBack func()
 	if err == nil && effect.Share {
-		var giveBack func()
 		if giveBack, err = c.announceShare(&e, effect, a); err == nil {
 			defer giveBack()
 		}
@@ -60,6 +60,11 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 	}
 	if _, changed := errors.AsType[*configChange](err); pledged && err != nil && (changed || !failureOf(err).MayHaveArrived) {
 		c.Discharge()
+	}
+	if a.bound {
+		x.returning.RLock()
+		defer x.returning.RUnlock()
+		defer giveBack()
 	}
 	if err := c.conclude(f, e, effect, a, v, err); err != nil {
 		return err

@@ -200,6 +200,9 @@ func (x *execution) spendLocked(path string, reserved, row *journal.Charge) {
 		if x.monitored() {
 			x.eng.monitor.Spent(row.Key, dsl.Money(row.Amount), !row.Unpriced)
 		}
+		if len(reserved.Counters) > 0 && row.Amount > 0 {
+			x.attributeLocked(path, row.Amount)
+		}
 		x.addSpendLocked(journal.Spend{row.Key: {Total: row.Amount, Unpriced: row.Unpriced, Estimated: row.Estimated}})
 	}
 	if delta != 0 {

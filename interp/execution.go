@@ -58,6 +58,7 @@ type execution struct {
 	inFlight, landings int // reservations
 	landing            sync.Cond
 	sharing            sync.Mutex      // held from sizing a share of a budget to reserving it
+	returning          sync.RWMutex    // read-held while a share is counted both in the store and as held
 	short              map[*frame]bool // requests that wait for what pledges keep
 
 	lent int // fan-outs that linger; guarded by the engine's mutex

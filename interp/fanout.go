@@ -39,6 +39,7 @@ type fanOut struct {
 	wakeAt  int64
 	won     []string
 	lost    int
+	split   split
 
 	ended chan branchEnd
 	woken []*frame // guarded by x.mu
@@ -99,6 +100,8 @@ func (o *fanOut) restore() {
 		for i := range o.count {
 			if e := o.f.slot(o.frameName(i)); e != nil {
 				o.tally(i, e)
+			} else {
+				o.split.count(o.f.kid(o.frameName(i)), 1)
 			}
 		}
 	}
@@ -240,6 +243,7 @@ func (o *fanOut) record(end branchEnd) {
 	delete(o.index, end.f)
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	o.split.count(end.f, -1)
 	if done := asFinished(end.err); done != nil && o.verdict == nil && o.s.ctx.Err() == nil {
 		o.decideLocked(&journal.Entry{State: journal.Finished, Value: done.value, Paths: append(slices.Clone(o.won), o.name(end.i))})
 		end.err = nil

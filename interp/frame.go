@@ -25,6 +25,7 @@ const (
 	slotUndo     = "\x01undo"     // at the top, the tree of undos; in it, one undo
 	slotPledge   = "\x01pledge"   // in that tree, the undo that calls off a handler's work elsewhere
 	slotShort    = "\x01short"    // a request has said that it waits for money
+	slotSpent    = "\x01spent"    // what a branch has spent under budgets
 	slotSignals  = "\x01signals"  // at the top, signals that nothing has waited for yet
 	slotHold     = "\x01hold"     // at the top, a pause about the run as a whole
 

@@ -74,8 +74,10 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 	x.sharing.Lock()
 	defer x.sharing.Unlock()
 	for {
+		x.returning.Lock()
 		held, freed := x.eng.shares.read(limits)
 		amount, wanted, kept, err := c.share(a.f, limits, held)
+		x.returning.Unlock()
 		if err != nil {
 			return nil, err
 		}
@@ -97,10 +99,10 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 		free := func() { x.eng.shares.add(limits, -sized.Cost) }
 		if err = c.announce(a.f, e, &sized); err == nil {
 			a.share, a.bound = sized.Cost, true
-			return func() {
+			return sync.OnceFunc(func() {
 				_ = x.sync() // those who wait must find it in the store; a failure halts the run
 				free()
-			}, nil
+			}), nil
 		}
 		free()
 		if f := asFault(err); f == nil || f.Code != codeBudget || amount <= effect.Cost || c.s.ctx.Err() != nil {
@@ -125,24 +127,11 @@ func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wan
 		if l.counter.Space != stores.RunSpace(x.row.Root).Name { // other runs need some too
 			due = max(min(due, dsl.Dollar), (due-kept)/8)
 		}
-		due /= dsl.Money(x.width(f, l.owner))
+		due = x.part(f, l.owner, due)
 		if i == 0 {
 			amount, wanted = left, due
 		}
 		amount, wanted, mostKept = min(amount, left, due), min(wanted, due), max(mostKept, kept)
 	}
 	return amount, wanted, mostKept, context.Cause(x.live)
-}
-
-// width is how many branches may be at work beside f, and with it, under the address owner.
-func (x *execution) width(f *frame, owner string) int {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	n := 1
-	for ; f != nil && (owner == topOwner || under(f.path, owner)); f = f.parent {
-		if f.fan != nil {
-			n = min(n*max(1, min(f.fan.limit, f.fan.count-len(f.fan.won)-f.fan.lost)), 1<<20)
-		}
-	}
-	return n
 }
