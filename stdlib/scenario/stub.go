@@ -70,6 +70,8 @@ type reply struct {
 	body       string
 	times      int // left; negative for any number
 	delay      time.Duration
+	after      string        // a route whose next request the reply waits for
+	due        chan struct{} // closed by that request
 	hang, drop bool
 	echo       bool
 }
@@ -94,6 +96,7 @@ func stub(ts *testscript.TestScript, neg bool, args []string) {
 		f.IntVar(&r.status, "status", http.StatusOK, "")
 		f.IntVar(&r.times, "times", -1, "")
 		f.DurationVar(&r.delay, "delay", 0, "")
+		f.StringVar(&r.after, "after", "", "")
 		f.BoolVar(&r.hang, "hang", false, "")
 		f.BoolVar(&r.drop, "drop", false, "")
 		f.BoolVar(&r.echo, "echo", false, "")
@@ -104,7 +107,7 @@ func stub(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Fatalf("the body is %d words; put it in single quotes", len(args)-2)
 	}
 	if neg || len(args) < 2 || len(args) > 3 {
-		ts.Fatalf("usage: stub [-status N] [-header 'NAME: VALUE'] [-times N] [-delay D] [-hang|-drop|-echo|-quoted] METHOD PATH|URL [BODY|@FILE]")
+		ts.Fatalf("usage: stub [-status N] [-header 'NAME: VALUE'] [-times N] [-after ROUTE] [-delay D] [-hang|-drop|-echo|-quoted] METHOD PATH|URL [BODY|@FILE]")
 	}
 	r.route, r.body = route{args[0], args[1]}, textArg(ts, append(args, "")[2])
 	if quoted {
@@ -116,6 +119,9 @@ func stub(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Check(boardOf(ts).put(hostFile(host), ""))
 	} else {
 		boardOf(ts).add(routesLog, [2]string{r.method, r.pattern})
+	}
+	if r.after != "" {
+		r.due = make(chan struct{})
 	}
 	s := stubsOf(ts)
 	s.mu.Lock()
@@ -157,6 +163,12 @@ func (s *stubs) take(c call) *reply {
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, c)
 	for _, r := range s.replies {
+		if r.after != "" && (route{"*", r.after}).matches(c) {
+			r.after = ""
+			close(r.due)
+		}
+	}
+	for _, r := range s.replies {
 		if r.times > 0 && r.matches(c) {
 			r.times--
 			return r
@@ -186,6 +198,12 @@ func (s *stubs) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		c.JSON = body
 	}
 	r := s.take(c)
+	if r.due != nil {
+		select {
+		case <-r.due:
+		case <-req.Context().Done():
+		}
+	}
 	wait := r.delay
 	if r.hang {
 		wait = time.Hour
