@@ -30,7 +30,7 @@ func webhookBuiltin() *dsl.Builtin {
 			workflowParam(),
 			{Name: "path", Type: dsl.Str, Optional: true, Doc: "The default is `/hooks/` and the workflow's name."},
 			{Name: "caller", Optional: true, Doc: "Who may deliver. A function gets the request's `.body` too. With none, only this machine may."},
-			{Name: "id", Optional: true, Doc: "The header that holds the delivery's id, or a function of the request that gives it. The default is the id that the signature covers, or else the signed body; with no signature it is `Idempotency-Key` where it is sent."},
+			{Name: "id", Optional: true, Doc: "The header that holds the delivery's id, or a function of the request that gives it. A header that `auth.signature` does not cover is refused. The default is the id that the signature covers, or else the signed body; with no signature it is `Idempotency-Key` where it is sent."},
 			{Name: "input", Optional: true, Doc: "A function of the request (`.headers`, `.body`, `.json()`) that gives the input, or None to ignore the delivery. The default is the body."},
 		},
 	}
@@ -63,6 +63,11 @@ func declareWebhook(c *dsl.Call) (starlark.Value, error) {
 	if header, named := c.Value("id").(starlark.String); named {
 		if h.idHeader = string(header); header == "" || strings.Trim(h.idHeader, plain) != "" {
 			return nil, c.Errorf("id", "want a header's name, such as \"X-Delivery-Id\", or a function of the request")
+		}
+		for _, caller := range auth.Members(h.caller) {
+			if signed, ok := caller.(*signature); ok && !strings.EqualFold(h.idHeader, signed.idHeader) {
+				return nil, c.Errorf("id", "%s does not sign %s, so a captured delivery could be sent again under another id\nleave id out, and it is taken from what is signed", signed.scheme, h.idHeader)
+			}
 		}
 	} else if h.id, err = c.UnaryFunc("id"); err != nil {
 		return nil, err
@@ -108,7 +113,7 @@ func (h *hook) deliver(s *serve.Server, w http.ResponseWriter, r *http.Request) 
 	if err != nil {
 		return badDelivery("input.invalid", err)
 	}
-	id, err := h.idOf(r.Context(), e, d, req.Input)
+	id, err := h.idOf(r.Context(), e, d)
 	if err != nil {
 		return badDelivery("webhook.id", err)
 	}
@@ -120,7 +125,9 @@ func (h *hook) deliver(s *serve.Server, w http.ResponseWriter, r *http.Request) 
 	// A conflict is a repeat too: some senders count their attempts in the body.
 	if id, err = e.Start(r.Context(), req); errors.Is(err, interp.ErrInvalid) {
 		return badDelivery("input.invalid", err)
-	} else if err != nil && !errors.Is(err, interp.ErrConflict) {
+	} else if errors.Is(err, interp.ErrConflict) {
+		e.Log().Warn("a delivery that was seen before came with another input, and starts nothing", "path", h.path, "run", req.ID)
+	} else if err != nil {
 		e.Log().Error("a delivery could not be stored", "path", h.path, "error", err)
 		return &serve.Problem{Status: http.StatusServiceUnavailable, Code: "webhook.unavailable", Message: "the delivery was not stored; send it again", RetryAfter: retryWait}
 	}
@@ -137,7 +144,7 @@ func badDelivery(code string, err error) *serve.Problem {
 }
 
 // idOf gives a delivery's id. It is empty only where the app has not said how to find one.
-func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery, input any) (string, error) {
+func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery) (string, error) {
 	switch {
 	case h.id != nil:
 		v, err := d.apply(e, h.id)
@@ -160,25 +167,8 @@ func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery, input an
 	callers := auth.Members(h.caller)
 	for _, caller := range callers {
 		if signed, ok := caller.(*signature); ok && (len(callers) == 1 || signed.holds(ctx, e, d)) {
-			return signed.deliveryID(d) + h.kindOf(e, d, signed.kindHeader, input), nil
+			return signed.deliveryID(d), nil
 		}
 	}
 	return d.header.Get("Idempotency-Key"), nil
-}
-
-// kindOf gives the kind of event that a header names, if the input depends on it. Events of
-// two kinds may have one body, but where the run cannot tell them apart, the second is a repeat.
-func (h *hook) kindOf(e *interp.Engine, d *delivery, header string, input any) string {
-	kind := d.header.Get(header)
-	if h.input == nil || kind == "" {
-		return ""
-	}
-	blank := &delivery{header: d.header.Clone(), body: d.body, silent: true}
-	blank.header.Set(header, "")
-	if other, err := blank.apply(e, h.input); err == nil {
-		if same, _ := starlark.Equal(other, input.(starlark.Value)); same {
-			return ""
-		}
-	}
-	return " " + kind
 }
