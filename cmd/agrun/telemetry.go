@@ -12,6 +12,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/agrun/agrun/interp"
+	"github.com/agrun/agrun/stdlib/serve"
 	"github.com/agrun/agrun/stdlib/telemetry"
 )
 
@@ -67,10 +68,9 @@ func (m *monitoring) serve(a *app) {
 	metrics, token := m.monitor.Handler(a.engine), os.Getenv(metricsTokenVariable)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		host, _, _ := net.SplitHostPort(r.Host)
 		switch {
-		case token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback(): // a web page that rebinds its name
-			http.Error(w, "use a loopback address", http.StatusForbidden)
+		case token == "" && !serve.Local(r): // a proxy, or a web page that rebinds its name
+			http.Error(w, "use a loopback address and no proxy, or set "+metricsTokenVariable, http.StatusForbidden)
 		case token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "send "+metricsTokenVariable+" as a bearer token", http.StatusUnauthorized)

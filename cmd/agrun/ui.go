@@ -14,7 +14,7 @@ func (o *serving) addPage() *ui.Page {
 	if !o.dev && !o.ui {
 		return nil
 	}
-	page := &ui.Page{Open: o.dev && isLoopback(o.listen), Key: rand.Text()}
+	page := &ui.Page{Open: o.dev && isLoopback(o.listen) && !o.server.Proxied(), Key: rand.Text()}
 	o.server.Services, o.reloaded = append(o.server.Services, page), append(o.reloaded, page.Loaded)
 	return page
 }

@@ -30,7 +30,7 @@ func (tasks) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.Lis
 	if err != nil || req.PageSize < 0 || req.PageSize > 100 || req.HistoryLength != nil && *req.HistoryLength < 0 || f.After != nil && !plain(f.After.ID) {
 		return nil, v.invalid("want a pageSize of 1 to 100, a pageToken that this service gave, and no negative historyLength")
 	}
-	if !known || v.who.Anonymous && req.ContextID == "" { // they would be everybody's
+	if !known || v.who.Anonymous() && req.ContextID == "" { // they would be everybody's
 		return page, nil
 	}
 	unsigned, since := *v, *cmp.Or(req.StatusTimestampAfter, new(time.Time))

@@ -14,6 +14,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
 )
 
@@ -50,8 +51,25 @@ type Identity struct {
 	Operator bool
 	// Local says that it is this machine's own user, about whom no caller was asked.
 	Local bool
-	// Anonymous says that anybody may be it, so its runs are for those who know their ids.
-	Anonymous bool
+}
+
+// Anyone is the owner that auth.anyone gives. Everybody shares it, so what it has is only for
+// those who know its ids: nothing of it may be listed, or found by a name that can be guessed.
+const Anyone = "anyone"
+
+// Anonymous reports whether the identity's owner is [Anyone].
+func (id *Identity) Anonymous() bool { return id.Owner == Anyone }
+
+// minKey is the length of 64 random bits in hex.
+const minKey = 16
+
+// Guessable refuses a key that a client made up, such as a session's id, if its owner is
+// [Anyone] and it is so short that another client could hit on it. what names it to the client.
+func Guessable(owner, what, key string) error {
+	if owner != Anyone || key == "" || len(key) >= minKey {
+		return nil
+	}
+	return dsl.Errorf("input.invalid", "this service is open to anyone, so another client could guess the %s %q; leave it out, or send at least %d random characters, such as a UUID", what, key, minKey)
 }
 
 // Stamp makes r a request of this identity's.

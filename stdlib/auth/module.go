@@ -14,12 +14,12 @@ func Module() dsl.Module {
 	return dsl.Module{Name: "auth", Doc: "Callers, which say who sent a request.", Builtins: append(verdictBuiltins(),
 		keysBuiltin(), jwtBuiltin(),
 		&dsl.Builtin{
-			Name: "auth.anyone", Doc: "A caller that admits every request, all as one tenant and owner.",
+			Name: "auth.anyone", Doc: "A caller that admits every request, all as one tenant and owner. Its runs and conversations are found by their ids alone.",
 			Example: `mcp.expose([search], caller = auth.anyone())`,
 			Params:  []dsl.Param{{Name: "tenant", Type: dsl.Str, Default: starlark.String(""), Doc: "The tenant of their runs."}},
 			Fn: func(c *dsl.Call) (starlark.Value, error) {
 				// An owner of its own keeps it from the runs of the command line and of triggers, whose ids can be guessed.
-				id := &Identity{Tenant: c.String("tenant"), Owner: "anyone", Anonymous: true}
+				id := &Identity{Tenant: c.String("tenant"), Owner: Anyone}
 				return Value(Func(func(context.Context, *Request) (*Identity, error) { return id, nil })), nil
 			},
 		},

@@ -1,12 +1,15 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp"
@@ -43,13 +46,14 @@ func (o *orchestrator) post(w http.ResponseWriter, r *http.Request, s *serve.Ser
 	if p != nil {
 		return nil, p
 	}
+	key := r.Header.Get("Idempotency-Key")
 	input, err := o.trim(body)
-	if err != nil {
+	if err = cmp.Or(err, auth.Guessable(who.Owner, "session_id", gjson.GetBytes(input, "session_id").Str), auth.Guessable(who.Owner, "Idempotency-Key", key)); err != nil {
 		return nil, &serve.Problem{Status: http.StatusBadRequest, Code: "input.invalid", Message: err.Error()}
 	}
 	req := interp.Request{Start: o.name, Input: input}
-	if who.Stamp(&req); r.Header.Get("Idempotency-Key") != "" {
-		req.ID = strings.Replace(keyOf("request", who.Tenant, keyOf("", who.Owner, r.Header.Get("Idempotency-Key"))), "/", "-", 1)
+	if who.Stamp(&req); key != "" {
+		req.ID = strings.Replace(keyOf("request", who.Tenant, keyOf("", who.Owner, key)), "/", "-", 1)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()

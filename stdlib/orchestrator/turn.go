@@ -84,6 +84,9 @@ func (o *orchestrator) Run(c *interp.Context, input starlark.Value) (_ starlark.
 		return nil, err
 	}
 	id := cmp.Or(t.field("session_id"), c.Info().Thread)
+	if err := auth.Guessable(c.Info().Owner, "session_id", id); err != nil {
+		return nil, err
+	}
 	if id == "" {
 		err = t.byUser()
 		return t.answer, err
@@ -110,6 +113,10 @@ func (t *turn) within(id string, body func(*conversation) error) error {
 	})
 }
 
+// knowsUsers reports whether a user_id finds a conversation. It is no secret, so
+// it takes a caller who vouches for it.
+func (t *turn) knowsUsers() bool { return t.c.Info().Owner != auth.Anyone }
+
 // byUser goes on with the user's open conversation, or else begins one.
 func (t *turn) byUser() error {
 	begin := func() error {
@@ -121,7 +128,7 @@ func (t *turn) byUser() error {
 		t.rows = t.c.HeldTable(table, conversationKey(t.c.Info().Owner, talk.ID))
 		return t.take(talk)
 	}
-	if t.field("user_id") == "" {
+	if t.field("user_id") == "" || !t.knowsUsers() {
 		return begin()
 	}
 	key := keyOf("u", t.c.Info().Owner, t.field("user_id"))
@@ -175,7 +182,7 @@ func (t *turn) take(talk *conversation) (err error) {
 		interp.Row{Key: headKey, Value: encoded(talk)},
 		interp.Row{Key: turnKey(talk.Turns - 2), Value: encoded(pastTurn{userRole, t.field("input"), t.began})},
 		interp.Row{Key: turnKey(talk.Turns - 1), Value: encoded(pastTurn{agentRole, said, talk.Updated})})
-	if err == nil && talk.User != "" {
+	if err == nil && talk.User != "" && t.knowsUsers() {
 		err = t.c.HeldTable(table, keyOf("u", t.c.Info().Owner, talk.User)).Put(interp.Row{Key: headKey, Value: encoded(talk.ID)})
 	}
 	if err != nil {

@@ -49,8 +49,8 @@ func (s *Server) screen(w http.ResponseWriter, r *http.Request, open, public boo
 	switch {
 	case !named && local && !loopbackName(r.Host), !named && !local && !public && len(s.options.Hosts) > 0:
 		return forbidden("serve.host", "this service is not known as %.100q; if it should be, start it with --allow-host", hostname(r.Host))
-	case open && (!local || forwarded(r) || named && !loopbackName(r.Host)):
-		return forbidden("auth.no-caller", "this route has no caller, so it answers only on this machine")
+	case open && !Local(r):
+		return forbidden("auth.no-caller", "this route has no caller, so it answers only on this machine, and not through a proxy or in HTTP/1.0, which proxies speak")
 	case r.ContentLength > s.options.MaxBody:
 		return s.tooLarge()
 	}
@@ -74,9 +74,25 @@ func onLoopback(r *http.Request) bool {
 	return !isTCP || addr.IP.IsLoopback()
 }
 
-// forwarded reports whether a proxy says that it passed the request on. Many give it their own Host.
+// Local reports whether a request is this machine's own, as far as that can be told: it came
+// to loopback under a loopback name, and shows no sign of a proxy.
+func Local(r *http.Request) bool { return onLoopback(r) && loopbackName(r.Host) && !forwarded(r) }
+
+// forwarded looks for a proxy that gives a request its own Host. Most add a header.
+// A plain proxy_pass of nginx adds none, but speaks HTTP/1.0, which clients no longer do.
 func forwarded(r *http.Request) bool {
-	return slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip"}, func(name string) bool { return r.Header[name] != nil })
+	for name := range r.Header {
+		if strings.HasPrefix(name, "X-Forwarded-") || slices.Contains([]string{"Forwarded", "Via", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip"}, name) {
+			return true
+		}
+	}
+	return !r.ProtoAtLeast(1, 1)
+}
+
+// Proxied reports whether URL says that other machines reach the service through a proxy.
+func (o *Options) Proxied() bool {
+	u, err := url.Parse(o.URL)
+	return o.URL != "" && (err != nil || !loopbackName(u.Host))
 }
 
 func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }

@@ -33,7 +33,8 @@ type Options struct {
 	// Origins are the web pages of other origins that may call it, such as "https://app.example".
 	Origins []string
 	// URL is the address that clients use, such as "https://desk.example", where a
-	// proxy stands between. By default it is taken from each request.
+	// proxy stands between. By default it is taken from each request. With one that is
+	// not of loopback, every route needs a caller.
 	URL string
 	// Services are served beside those that the program declares.
 	Services []Service
@@ -153,13 +154,18 @@ func (s *Server) use(m *mounted) {
 func (s *Server) check(m *mounted) error {
 	var open []string
 	for _, r := range m.routes {
-		if owner := cmp.Or(r.Owner, r.Pattern); s.exposed.Load() && r.open() && !slices.Contains(open, owner) {
+		reached := s.exposed.Load() || s.options.Proxied() && !r.Keyed
+		if owner := cmp.Or(r.Owner, r.Pattern); reached && r.open() && !slices.Contains(open, owner) {
 			open = append(open, owner)
 		}
 	}
 	if len(open) > 0 {
-		return fmt.Errorf("refusing to listen off loopback: %s has no caller, so anyone could use it\n"+
-			"    add caller = auth.api_keys({secret(\"API_KEY\"): \"tenant\"}), or auth.anyone() if that is meant", strings.Join(open, " and "))
+		where := "off loopback"
+		if !s.exposed.Load() {
+			where = "behind a proxy at " + s.options.URL
+		}
+		return fmt.Errorf("refusing to listen %s: %s has no caller, so anyone could use it\n"+
+			"    add caller = auth.api_keys({secret(\"API_KEY\"): \"tenant\"}), or auth.anyone() if that is meant", where, strings.Join(open, " and "))
 	}
 	return m.err
 }
@@ -238,7 +244,7 @@ func (s *Server) Work(ctx context.Context) {
 	}
 }
 
-// Listen opens an address. It refuses one off loopback while any route lacks a caller.
+// Listen opens an address. Off loopback or behind a proxy, it refuses while any route lacks a caller.
 func (s *Server) Listen(address string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {

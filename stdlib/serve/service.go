@@ -43,6 +43,8 @@ type Route struct {
 	// Callers are those that Handler admits with. With none, or a nil among them,
 	// the route is served on loopback alone.
 	Callers []auth.Caller
+	// Keyed says that Handler asks for a key of its own, so a proxy that passes for this machine gains nothing.
+	Keyed bool
 	// Public lets anyone reach it at any address, as for an agent card.
 	Public bool
 	// Owner names what lacks a caller, for messages, such as "mcp.expose (app.star:9:11)".

@@ -67,7 +67,7 @@ func (r *request) pauses() (pauses []interp.Pause, err error) {
 		return r.engine.Pauses(r.Context(), stores.PauseFilter{Tenant: f.Tenant, Limit: inboxSize})
 	}
 	f.Statuses, f.Limit = []stores.Status{stores.Paused}, inboxSize
-	runs, err := r.engine.List(r.Context(), f)
+	runs, err := r.list(f)
 	for _, run := range runs {
 		pauses = append(pauses, r.trim(run).Pauses...)
 	}

@@ -52,7 +52,7 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 	if len(terms) > 0 {
 		f.Limit = searchSize + 2
 	}
-	runs, err := r.engine.List(r.Context(), f)
+	runs, err := r.list(f)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -88,6 +88,14 @@ func listView(r *request, _ parts) (parts, time.Duration, error) {
 		}
 	}
 	return parts{"runs": found, "next": next, "searched": seen}, calm, nil
+}
+
+// list reads the runs that a filter selects. An anonymous viewer's would be everybody's, so it has none.
+func (r *request) list(f stores.RunFilter) ([]*interp.Run, error) {
+	if r.Anonymous() && !r.Operator {
+		return nil, nil
+	}
+	return r.engine.List(r.Context(), f)
 }
 
 // input gives what a run was started with; for one that has just been pruned, nothing.

@@ -69,7 +69,8 @@ func (p *Page) Routes(server *serve.Server, prog *dsl.Program) []serve.Route {
 	routes := []serve.Route{{Pattern: "GET " + base + "/{$}", Handler: page.App.ServeHTTP, Public: true}}
 	add := func(pattern string, handle func(http.ResponseWriter, *request)) {
 		routes = append(routes, serve.Route{
-			Pattern: strings.Replace(pattern, " ", " "+base, 1), Callers: []auth.Caller{access.Caller}, Owner: "the web page, without a ui(caller = ...) in the app,",
+			Pattern: strings.Replace(pattern, " ", " "+base, 1), Callers: []auth.Caller{access.Caller}, Keyed: !p.Open,
+			Owner: "the web page, without a ui(caller = ...) in the app,",
 			Handler: func(w http.ResponseWriter, r *http.Request) {
 				w.Header().Set("Cache-Control", "no-store")
 				if v, refused := p.admit(w, r, server, access); refused != nil {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"strconv"
 	"sync"
@@ -59,10 +57,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	host, origin := (&url.URL{Host: r.Host}).Hostname(), r.Header.Get("Origin")
-	switch ip, _ := netip.ParseAddr(host); {
-	case host != "localhost" && !ip.IsLoopback():
-		refuse(http.StatusForbidden, "serve.host", "the hub answers only as localhost or a loopback address")
+	switch origin := r.Header.Get("Origin"); {
+	case !serve.Local(r):
+		refuse(http.StatusForbidden, "serve.host", "the hub answers only as localhost or a loopback address, and not through a proxy")
 	case r.URL.Path == "/":
 		page.Hub.ServeHTTP(w, r)
 	case page.Foreign(r) || origin != "" && origin != "http://"+r.Host:
