@@ -27,6 +27,14 @@ func appArg(args []string) string {
 	return args[0]
 }
 
+// appFile is the app that a path names: a folder stands for its app.star.
+func appFile(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return filepath.Join(path, defaultApp)
+	}
+	return path
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
@@ -46,11 +54,8 @@ type app struct {
 
 // load reads the app at path: a file, or a folder that holds app.star.
 func (c *cli) load(path string) (*app, error) {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
-		path = filepath.Join(path, defaultApp)
-		_, err = os.Stat(path)
-	}
+	path = appFile(path)
+	_, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, usagef("there is no app at %s\n    name its .star file, or run this in its folder", path)
 	}

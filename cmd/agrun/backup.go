@@ -19,15 +19,12 @@ func (c *cli) backupCommand() *cobra.Command {
 		Long:  "Copy the state to one file, while work goes on.\nTo restore it, put the file in an empty state directory as state.db.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a := &app{cli: c, path: cmd.Flag("app").Value.String()}
-			if inside := filepath.Join(a.path, defaultApp); exists(inside) {
-				a.path = inside
-			}
-			switch {
+			a := &app{cli: c, path: appFile(cmd.Flag("app").Value.String())}
+			switch misnamed := checkDirectory(a.state()); {
 			case a.onPostgres():
 				return usagef("PostgreSQL is backed up with its own tools\n    such as: pg_dump --schema agrun")
-			case checkDirectory(a.state()) != nil:
-				return checkDirectory(a.state())
+			case misnamed != nil:
+				return misnamed
 			case !exists(filepath.Join(a.state(), "state.db")):
 				return usagef("there is no state at %s\n    name it with --state, or its app with --app", a.state())
 			case exists(args[0]):
