@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
+	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -14,7 +15,8 @@ import (
 )
 
 // A file up to this size is checked whole when it is opened. In a larger one,
-// whose opening must not slow as it grows, damage is found by the read that meets it.
+// whose opening must stay quick, only the pages that lead to others are, which are about
+// one in a hundred. Other damage is found by the read that meets it.
 const smallFile = 1 << 20
 
 // The parts of bbolt's layout (version 2) that inspect reads.
@@ -41,7 +43,7 @@ func inspect(path string) (small bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	in := inspector{file: f, seen: map[uint64]bool{}}
+	in := inspector{file: f}
 	if err := in.check(uint64(info.Size())); err != nil {
 		return false, disk.Damaged(path, err)
 	}
@@ -51,7 +53,8 @@ func inspect(path string) (small bool, err error) {
 type inspector struct {
 	file io.ReaderAt
 	header
-	seen map[uint64]bool
+	seen       []bool // by page
+	skipLeaves bool
 }
 
 type header struct{ pageSize, root, freelist, pages, txid uint64 }
@@ -61,8 +64,9 @@ func (h header) small() bool { return h.pages*h.pageSize <= smallFile }
 // inspectSnapshot checks the whole tree that tx sees, which stays as it is while tx is open.
 func (f *file) inspectSnapshot(tx *bbolt.Tx) error {
 	pageSize := uint64(f.db.Info().PageSize)
-	in := inspector{file: f.raw, seen: map[uint64]bool{}, header: header{pageSize: pageSize, pages: uint64(tx.Size()) / pageSize}}
-	if err := in.checkTree(uint64(tx.Cursor().Bucket().Root())); err != nil {
+	in := inspector{file: f.raw, header: header{pageSize: pageSize, pages: uint64(tx.Size()) / pageSize}}
+	in.seen = make([]bool, in.pages)
+	if _, err := in.checkTree(uint64(tx.Cursor().Bucket().Root()), false); err != nil {
 		return disk.Damaged(f.path, err)
 	}
 	readAll(tx)
@@ -95,13 +99,14 @@ func (in *inspector) check(size uint64) (err error) {
 	if in.pageSize < 512 || in.pages > size/in.pageSize {
 		return errors.New("it was cut short")
 	}
-	if err := in.checkFreelist(); err != nil || !in.small() {
+	in.seen, in.skipLeaves = make([]bool, in.pages), !in.small()
+	if err := in.checkFreelist(); err != nil {
 		return err
 	}
-	if err := in.checkTree(in.root); err != nil {
+	if _, err := in.checkTree(in.root, false); err != nil {
 		return err
 	}
-	if uint64(len(in.seen))+2 != in.pages {
+	if in.small() && slices.Contains(in.seen[2:], false) {
 		return errors.New("some pages are neither free nor in use")
 	}
 	return nil
@@ -154,7 +159,7 @@ func (in *inspector) checkFreelist() error {
 	}
 	for i, last := uint64(0), uint64(1); i < count; i++ {
 		id := order.Uint64(ids[8*i:])
-		if id <= last || id >= in.pages || in.small() && in.account(id) != nil {
+		if id <= last || in.account(id) != nil {
 			return unreadable
 		}
 		last = id
@@ -162,42 +167,48 @@ func (in *inspector) checkFreelist() error {
 	return nil
 }
 
-func (in *inspector) checkTree(id uint64) error {
+// checkTree checks a page and those below it, and reports whether it is a leaf. All leaves of
+// a bucket lie at one depth, so beside one the rest can be accounted for without being read.
+func (in *inspector) checkTree(id uint64, inBucket bool) (leaf bool, err error) {
 	page, err := in.readPage(id)
 	if err != nil {
-		return err
+		return false, err
 	}
 	order := binary.NativeEndian
 	flags, count := order.Uint16(page[8:]), int(order.Uint16(page[10:]))
 	unreadable := fmt.Errorf("page %d is unreadable", id)
 	if flags != branchPage && flags != leafPage || pageHeader+count*elementSize > len(page) {
-		return unreadable
+		return false, unreadable
+	}
+	leaf = flags == leafPage
+	skip := in.skipLeaves && inBucket
+	if leaf && skip {
+		return true, nil
 	}
 	// The first key lies just past the elements, which bears the count out.
 	position := page[pageHeader:]
-	if flags == leafPage {
+	if leaf {
 		position = position[4:]
 	}
 	if int(order.Uint32(position)) != count*elementSize {
-		return unreadable
+		return false, unreadable
 	}
-	for i := range count {
-		e := page[pageHeader+i*elementSize:]
-		var child uint64
-		if flags == branchPage {
-			child = order.Uint64(e[8:])
-		} else if order.Uint32(e)&bucketLeaf != 0 {
+	aboveLeaves := false
+	for i := 0; i < count && err == nil; i++ {
+		switch e := page[pageHeader+i*elementSize:]; {
+		case aboveLeaves && skip:
+			err = in.account(order.Uint64(e[8:]))
+		case !leaf:
+			aboveLeaves, err = in.checkTree(order.Uint64(e[8:]), inBucket)
+		case order.Uint32(e)&bucketLeaf != 0:
 			value := uint64(order.Uint32(e[4:])) + uint64(order.Uint32(e[8:]))
 			if value+8 > uint64(len(e)) {
-				return unreadable
+				return false, unreadable
 			}
-			child = order.Uint64(e[value:]) // zero for a bucket kept inline
-		}
-		if child != 0 {
-			if err := in.checkTree(child); err != nil {
-				return err
+			if root := order.Uint64(e[value:]); root != 0 { // zero for a bucket kept inline
+				_, err = in.checkTree(root, true)
 			}
 		}
 	}
-	return nil
+	return leaf, err
 }
