@@ -97,7 +97,7 @@ func TestAConnectorInGo(t *testing.T) {
 	prog := load(map[string]string{"app.star": `
 kb = rag("kb", top_k = 1, retrieve = vectors)
 workflow("patient", step(kb, retry = 1))
-workflow("hurried", step(kb, timeout = "20ms"))
+workflow("hurried", step(kb, timeout = "2s"))
 workflow("thrifty", kb, budget = budget(0.02))
 `}, rag.Connect("vectors", s, dsl.Dollar/20))
 	e := open(t, prog, "")

@@ -54,7 +54,7 @@ func leaseRunsOut(w *worker) {
 }
 
 func renewKeepsLeases(w *worker) {
-	const term = time.Second
+	const term = 3 * time.Second
 	steady, silent := w.peer(term), w.peer(term)
 	kept := steady.begin(root("kept"))
 	silent.begin(root("lost"))

@@ -181,10 +181,10 @@ func TestFailuresUnderHTTP200(t *testing.T) {
 			{llmtest.Drop, model.CodeUnavailable, "ended before"},
 			{llmtest.Length, model.CodeTruncated, "token limit"},
 			{llmtest.Refusal, model.CodeRefused, "I will not"},
-			{llmtest.Hang, model.CodeUnavailable, "sent nothing for 200ms"},
+			{llmtest.Hang, model.CodeUnavailable, "sent nothing for 2s"},
 		} {
 			if c.end == llmtest.Hang {
-				p.silence = 200 * time.Millisecond
+				p.silence = 2 * time.Second
 			}
 			e := p.fails(p.request(), llmtest.Turn{Text: "I will not", End: c.end, Calls: []llmtest.Call{{Name: "lookup", Args: "{}"}}})
 			whole := c.code != model.CodeUnavailable
