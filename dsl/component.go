@@ -196,8 +196,8 @@ func oneOrMany(v starlark.Value) []starlark.Value {
 	return []starlark.Value{v}
 }
 
-// flows returns the flows that the component runs.
-func (c *Component) flows() []*Node {
+// AllFlows returns the flows that the component runs: a workflow's own, or else Flows.
+func (c *Component) AllFlows() []*Node {
 	if w, ok := c.Impl.(*Workflow); ok {
 		return []*Node{w.Flow}
 	}

@@ -14,7 +14,7 @@ type indexer struct {
 }
 
 func (l *loader) index(comp *Component) error {
-	flows := comp.flows()
+	flows := comp.AllFlows()
 	if len(flows) == 0 {
 		return nil
 	}

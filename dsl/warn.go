@@ -40,7 +40,7 @@ func (p *Program) warnings() Diagnostics {
 	}
 	for _, c := range p.components {
 		w.untypedTools(c)
-		for _, flow := range c.flows() {
+		for _, flow := range c.AllFlows() {
 			w.node(flow)
 		}
 	}

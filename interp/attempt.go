@@ -42,7 +42,7 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 	}
 	if err != nil {
 		if e.N--; pledged {
-			c.Discharge()
+			c.unpledge()
 		}
 		return c.notSent(f, e, err)
 	}
@@ -59,7 +59,7 @@ func (c *Context) attempt(f *frame, e journal.Entry, effect *Effect) error {
 		return context.Cause(x.live)
 	}
 	if _, changed := errors.AsType[*configChange](err); pledged && err != nil && (changed || !failureOf(err).MayHaveArrived) {
-		c.Discharge()
+		c.unpledge()
 	}
 	if a.bound {
 		x.returning.RLock()

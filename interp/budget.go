@@ -114,6 +114,9 @@ func (x *execution) reserveLocked(s *scope, f *frame, intent *journal.Entry) err
 			change := counterChange(stores.Reserve, l.counter, charge.Amount)
 			change.Limit = int64(l.amount)
 			t.Cells, charge.Counters = append(t.Cells, change), append(charge.Counters, l.counter)
+			if intent.Kind == kindPledge {
+				t.Cells = append(t.Cells, counterChange(stores.Add, keptCounter(l.counter), charge.Amount))
+			}
 		}
 		landings := x.landings
 		t.onApply = func() { x.inFlight++ }
@@ -200,8 +203,8 @@ func (x *execution) spendLocked(path string, reserved, row *journal.Charge) {
 		if x.monitored() {
 			x.eng.monitor.Spent(row.Key, dsl.Money(row.Amount), !row.Unpriced)
 		}
-		if len(reserved.Counters) > 0 && row.Amount > 0 {
-			x.attributeLocked(path, row.Amount)
+		if len(reserved.Counters) > 0 {
+			x.attributeLocked(path, dsl.Money(row.Amount))
 		}
 		x.addSpendLocked(journal.Spend{row.Key: {Total: row.Amount, Unpriced: row.Unpriced, Estimated: row.Estimated}})
 	}

@@ -140,8 +140,16 @@ func (c *Context) print(_ *starlark.Thread, text string) {
 
 // next gives the frame of the next effect, and its entry if it has one.
 func (c *Context) next() (*frame, *journal.Entry) {
+	x := c.x
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if c.n > 0 && x.sum.Epoch > 0 {
+		x.notePassedLocked(c.f.kid(strconv.Itoa(c.n - 1)))
+	}
+	f := c.f.grow(strconv.Itoa(c.n))
 	c.n++
-	return c.x.child(c.f, strconv.Itoa(c.n-1))
+	f.visited = true
+	return f, f.entry
 }
 
 // nextIf is next, but clears the frame if it holds other work, as it can after a

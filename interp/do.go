@@ -26,7 +26,7 @@ func (c *Context) Do(effect Effect) (starlark.Value, error) {
 	x, s := c.x, c.s
 	f, e := c.next()
 	hash := hashOf(effect.Kind, effect.Args)
-	if e != nil && e.Hash != hash {
+	if e != nil && e.Hash != hash && !x.probe.accepts(e, &effect, x.eng.secrets.hide(effect.Label)) {
 		if err := c.mismatch(f, e, &effect, hash); err != nil {
 			return nil, err
 		}

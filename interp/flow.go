@@ -103,6 +103,9 @@ func (x *execution) recorded(s *scope, f *frame, name, kind, in string, body fun
 	x.eng.crashPoint(PointBeforeStep, name)
 
 	out, err := x.stepSpan(s, Span{Name: name, Kind: kind, Resumed: !first}, own, body)
+	if err != nil && x.probe.guesses() {
+		out, err = x.probe.standIn(s, own.path, err)
+	}
 
 	ended := Event{Type: StepFinished, Name: name, Kind: kind}
 	step.State, step.Value, step.At = journal.Done, out, x.now()

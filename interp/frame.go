@@ -26,6 +26,9 @@ const (
 	slotPledge   = "\x01pledge"   // in that tree, the undo that calls off a handler's work elsewhere
 	slotShort    = "\x01short"    // a request has said that it waits for money
 	slotSpent    = "\x01spent"    // what a branch has spent under budgets
+	slotPool     = "\x01pool"     // at a fan-out that has placed children, what is gone of each budget
+	slotGrant    = "\x01grant"    // what a handler's work elsewhere was given, and has cost
+	slotPassed   = "\x01passed"   // a function has passed over a write that it sent before a retry
 	slotSignals  = "\x01signals"  // at the top, signals that nothing has waited for yet
 	slotHold     = "\x01hold"     // at the top, a pause about the run as a whole
 
@@ -206,6 +209,7 @@ func (x *execution) collapseLocked(s *scope, f *frame, e *journal.Entry) {
 		x.setLocked(f, e)
 		return
 	}
+	x.notePassedLocked(f)
 	for _, k := range f.kids {
 		x.dropLocked(k)
 	}

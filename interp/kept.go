@@ -30,7 +30,7 @@ const Reentered = "reentered"
 // standing gives how much of a budget is spent or reserved, and how much of that is kept and worth waiting for.
 // If a share goes back between the two reads, the caller waits once more rather than fail.
 func (x *execution) standing(l limit) (used, kept dsl.Money, err error) {
-	if x.spec.Meta[Reentered] == "" || l.counter.Space == stores.RunSpace(x.row.Root).Name {
+	if x.spec.Meta[Reentered] == "" || x.perRun(l) {
 		kept, err = x.used(limit{counter: keptCounter(l.counter)})
 	}
 	if err == nil {
@@ -52,6 +52,12 @@ func (x *execution) landLocked(f *frame, reserved, row *journal.Charge, ended bo
 	var u *frame
 	if reserved.Share || reserved.Metered && reserved.Amount == 0 {
 		u = x.pledgeOverLocked(f.parent)
+	}
+	if u != nil && reserved.Share {
+		x.grantLocked(f, reserved)
+	}
+	if reserved.Metered {
+		x.drawLocked(f.parent, row)
 	}
 	if u != nil && reserved.Share && !ended {
 		x.keepLocked(u, &journal.Charge{Key: reserved.Key, Amount: reserved.Amount, Counters: reserved.Counters})
@@ -97,6 +103,7 @@ func (x *execution) freeKeptLocked(u *frame, unknown bool) {
 	var row *journal.Charge
 	if unknown && share.Amount > 0 {
 		row = &journal.Charge{Key: share.Key, Amount: share.Amount, Estimated: true}
+		x.drawLocked(u, row)
 	}
 	x.spendLocked(strings.TrimSuffix(x.undoneStep(u), "/"+slotPledge), share, row)
 	x.keepLocked(u, nil)

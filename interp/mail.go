@@ -111,7 +111,12 @@ func (x *execution) applyLocked(m *journal.Mail) {
 		}
 	case journal.ReturnMail:
 		x.addSpendLocked(m.Spend)
+		spent := totalOf(m.Spend)
+		x.attributeLocked(m.Path, spent)
 		if outstanding(&e) {
+			if spent > 0 {
+				e.Charge = &journal.Charge{Amount: int64(charged(&e) + spent)}
+			}
 			r := m.Entry
 			e.State, e.N, e.Value, e.Fault, e.Undos, e.At = journal.Returned, r.N, r.Value, r.Fault, r.Undos, r.At
 			x.settleLocked(journal.EffectEvent, f, &e)

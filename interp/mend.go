@@ -26,7 +26,7 @@ func (e *Engine) mendUndos(ctx context.Context, root *stores.Run) (bool, error) 
 		return true, err
 	}
 	for _, c := range old.Components() {
-		if other := latest.Component(c.Name); len(flowsOf(c)) > 0 && (other == nil || !slices.EqualFunc(flowsOf(c), flowsOf(other), sameShape)) {
+		if other := latest.Component(c.Name); len(c.AllFlows()) > 0 && (other == nil || !slices.EqualFunc(c.AllFlows(), other.AllFlows(), sameShape)) {
 			return true, refuse(ErrConflict, "run %s cannot move to the new code: it is undoing steps, so only functions may change, and the flow of %s has", root.ID, c.Name)
 		}
 	}
@@ -54,35 +54,14 @@ func (e *Engine) mendUndos(ctx context.Context, root *stores.Run) (bool, error) 
 // tryMend replays a run's unfinished functions as its mail would have them, and reports a
 // write that they would not come to in its old place, and so could send again.
 func (e *Engine) tryMend(row stores.Run, mail []*journal.Mail) error {
-	x := e.newExecution(row)
-	defer x.halt(nil)
-	defer x.stop()
-	x.probe = &probe{mending: true}
-	if err := x.load(); err != nil {
-		return err
-	}
-	x.mu.Lock()
-	for _, m := range mail {
-		x.applyLocked(m)
-	}
-	x.mu.Unlock()
-	if _, _, err := x.pass(); isHalted(err) {
-		return err
-	}
-	x.top.walk(func(f *frame) bool {
-		if f.entry != nil && !f.visited && wrote(f.entry) {
-			_ = x.probe.mismatch(f.entry) // kept in the probe
+	return e.rehearse(row, &probe{mending: true}, func(x *execution) error {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		for _, m := range mail {
+			x.applyLocked(m)
 		}
-		return f == x.top || f.slot(slotCaught) == nil
-	})
-	return x.probe.refusal
-}
-
-func flowsOf(c *dsl.Component) []*dsl.Node {
-	if w, ok := c.Impl.(*dsl.Workflow); ok {
-		return []*dsl.Node{w.Flow}
-	}
-	return c.Flows
+		return nil
+	}, func(_ *execution, f *frame) bool { return wrote(f.entry) })
 }
 
 func sameShape(a, b *dsl.Node) bool {

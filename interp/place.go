@@ -16,6 +16,12 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 	if err := x.countStep(s, f); err != nil {
 		return "", err
 	}
+	limits, _ := x.limits(s) // if the app has lost a budget, the child says so once it needs that
+	if x.probe == nil {
+		if err := x.notePools(f, limits); err != nil {
+			return "", err
+		}
+	}
 	hash := hashOf("child", in)
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -42,7 +48,7 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 		if !selfGuarded {
 			x.beginWriteLocked(s)
 		}
-		x.sendChildLocked(s, slot, n, in, hash, selfGuarded)
+		x.sendChildLocked(s, slot, n, in, hash, selfGuarded, x.partsLocked(f, limits))
 		return "", &parked{child: true, busy: true}
 	case e.State == journal.Done:
 		return e.Value, nil
@@ -65,11 +71,11 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 }
 
 // sendChildLocked queues a new child, or has one that ended try again.
-func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in string, hash uint64, selfGuarded bool) {
+func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in string, hash uint64, selfGuarded bool, parts []journal.Part) {
 	spec := &journal.Spec{
 		Version: journal.Version, Seed: x.spec.Seed, Input: in, Values: x.spec.Values, Meta: x.childMeta(s),
 		Budgets: s.budgets, Node: n.ID, Path: slot.parent.path, Depth: s.run.depth, MaxDepth: s.run.maxDepth,
-		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing,
+		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing, Doubt: x.sentNearLocked(slot), Parts: parts,
 	}
 	if n.Body.Kind != dsl.CallNode || n.Body.Component.Kind != "workflow" { // a workflow has its own
 		spec.RunInput, spec.Memory = s.run.input, x.memoryLocked(s)
@@ -78,6 +84,7 @@ func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in strin
 	e.State, e.Hash, e.Start, e.Write = journal.Placed, hash, x.now(), selfGuarded
 	e.ID = x.row.Root + "." + keyOf(x.spec.Seed, slot.path, 0)[:12]
 	if old := slot.entry; old != nil {
+		e.Charge = old.Charge
 		mail := journal.Mail{Type: journal.RetryMail, Entry: journal.Entry{Paths: old.Paths}, Program: x.row.Program, Spec: spec}
 		x.next.mail = append(x.next.mail, stores.Mail{Run: e.ID, Body: journal.Marshal(&mail), Reopen: true})
 	} else {

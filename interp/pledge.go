@@ -65,24 +65,38 @@ func (c *Context) pledge(f *frame, p *Pledge) (fresh bool, _ error) {
 	return true, nil
 }
 
-// Pledge gives the handler a pledge, or replaces the token of the one that it has.
+// Pledge gives the handler a pledge, or replaces the token of the one that it has. Work that is
+// found going on after a retry of the run has the rest of its share reserved again, and it is the
+// error limit.budget if that no longer fits.
 func (c *Context) Pledge(p *Pledge) error {
-	if fresh, err := c.pledge(c.f, p); fresh || err != nil || c.s.undoing {
+	if _, err := c.pledge(c.f, p); err != nil || c.s.undoing {
 		return err
 	}
 	packed, err := c.x.pack(p.Token)
+	if err != nil {
+		return err
+	}
 	c.x.mu.Lock()
-	defer c.x.mu.Unlock()
-	if u := c.x.pledgeOverLocked(c.f); err == nil && u.entry.Value != packed {
+	if u := c.x.pledgeOverLocked(c.f); u.entry.Value != packed {
 		e := *u.entry
 		e.Value = packed
 		c.x.setLocked(u, &e)
 	}
-	return err
+	c.x.mu.Unlock()
+	return c.renew()
 }
 
 // Discharge says that the work which the handler pledged to call off has ended, or is to go on alone.
 func (c *Context) Discharge() {
+	c.x.mu.Lock()
+	defer c.x.mu.Unlock()
+	if !c.hearsMoreLocked() { // else it has been taken up again since
+		c.dischargeLocked()
+	}
+}
+
+// unpledge takes back the pledge of a request that did not arrive.
+func (c *Context) unpledge() {
 	c.x.mu.Lock()
 	defer c.x.mu.Unlock()
 	c.dischargeLocked()

@@ -3,6 +3,7 @@ package interp
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -14,17 +15,40 @@ import (
 type probe struct {
 	// mending is set for a run that is undoing. It cannot do a step again, so it may read differently.
 	mending bool
+	// outputs is set for a replay that goes on past work which it cannot do, by taking what each
+	// step last gave. Its values may be out of date, so it looks only at where the writes are.
+	outputs map[string]string
 
 	mu      sync.Mutex
 	refusal error
 }
 
+// guesses reports whether there is a probe, and it takes old outputs for new.
+func (p *probe) guesses() bool { return p != nil && p.outputs != nil }
+
+// standIn gives the old output of the step at path, in place of the error that a guessing replay met in it.
+func (p *probe) standIn(s *scope, path string, err error) (string, error) {
+	if s.ctx.Err() != nil || asParked(err) == nil && asFault(err) == nil {
+		return "", err
+	}
+	if out, finished := p.outputs[path]; finished {
+		return out, nil
+	}
+	return "", &parked{}
+}
+
+// accepts reports whether a guessing replay takes the request that it has come to for the one that old records.
+func (p *probe) accepts(old *journal.Entry, effect *Effect, label string) bool {
+	return p.guesses() && old.Kind == effect.Kind && (!old.Write || old.Label == label || strings.HasPrefix(old.Label, label+" ("))
+}
+
 func (p *probe) mismatch(e *journal.Entry) error {
+	if (p.mending || p.guesses()) && !mattersTo(e) {
+		return &parked{}
+	}
 	advice := "to do it again, add --from " + baseName(e.Step)
 	if p.mending {
-		if advice = "leave that, and the requests before it, as they were"; !mattersTo(e) {
-			return &parked{}
-		}
+		advice = "leave that, and the requests before it, as they were"
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -37,7 +61,7 @@ func (p *probe) mismatch(e *journal.Entry) error {
 // dropped checks that the replay came to every write below f.
 func (p *probe) dropped(f *frame) {
 	f.walk(func(d *frame) bool {
-		if e := d.entry; e != nil && !d.visited && mattersTo(e) {
+		if e := d.entry; e != nil && !d.visited && mattersTo(e) && (!p.guesses() || stands(d)) {
 			_ = p.mismatch(e) // kept in p
 		}
 		return d.slot(slotCaught) == nil
@@ -79,40 +103,101 @@ func inIdleHandler(f *frame) bool {
 
 func isDeadline(f *frame) bool { return strings.HasPrefix(f.name, slotDeadline+codeDeadline) }
 
-// tryOut replays a run on the program that mail names, and reports finished work
-// that the program would not do the same way.
-func (e *Engine) tryOut(row stores.Run, m *journal.Mail) error {
+// stands reports whether f holds a write, or a child, that a retry must come to and will not do again.
+func stands(f *frame) bool {
+	e := f.entry
+	redone := slices.ContainsFunc(e.Paths, func(path string) bool { return under(f.path, path) })
+	return (wrote(e) || e.Kind == "child") && !redone && !inIdleHandler(f)
+}
+
+// rehearse replays a run under p, once prepare has set its frontier and its code. It reports the
+// first thing that p refuses, or else an entry that the replay did not come to, and needed does.
+func (e *Engine) rehearse(row stores.Run, p *probe, prepare func(*execution) error, needed func(*execution, *frame) bool) error {
 	x := e.newExecution(row)
 	defer x.halt(nil)
 	defer x.stop()
-	x.probe = new(probe)
+	x.probe = new(probe) // what prepare drops is of no account
 	if err := x.load(); err != nil {
 		return err
 	}
-	if m.Spec == nil && !row.Status.Ended() && x.windingUp() {
-		return errors.New("it is in the middle of stopping or undoing steps; settle that first")
-	}
-	check := x.probe
-	x.probe = new(probe) // the old frontier is dropped unvisited
-	if err := x.rebuild(m); err != nil {
+	if err := prepare(x); err != nil {
 		return err
 	}
-	x.ctx, x.probe, x.row.Program, x.row.Crashes = x.live, check, m.Program, 0
+	x.probe = p
 	if _, _, err := x.pass(); isHalted(err) {
 		return err
 	}
-	// Past a step that is to be redone the replay cannot go, so there it is enough
-	// that each step which wrote is still there.
-	redoing := false
 	x.top.walk(func(f *frame) bool {
-		redoing = redoing || f.slot(slotEpoch) != nil
-		return true
-	})
-	x.top.walk(func(f *frame) bool {
-		if en := f.entry; en != nil && !f.visited && mattersTo(en) && (!redoing && !inIdleHandler(f) || x.prog.Node(en.Step) == nil) {
-			_ = check.mismatch(en) // kept in check
+		if f.entry != nil && !f.visited && needed(x, f) {
+			_ = p.mismatch(f.entry) // kept in p
 		}
-		return f.slot(slotCaught) == nil || f == x.top
+		return f == x.top || f.slot(slotCaught) == nil
 	})
-	return check.refusal
+	return p.refusal
+}
+
+// rewind sets a rehearsal up as the retry mail m would have the run.
+func (x *execution) rewind(m *journal.Mail) error {
+	x.ctx, x.row.Program, x.row.Crashes = x.live, m.Program, 0
+	return x.rebuild(m)
+}
+
+// tryOut replays a run on the program that mail names, and reports finished work
+// that the program would not do the same way.
+func (e *Engine) tryOut(row stores.Run, m *journal.Mail) error {
+	redoing, children := false, false
+	err := e.rehearse(row, new(probe), func(x *execution) error {
+		if m.Spec == nil && !row.Status.Ended() && x.windingUp() {
+			return errors.New("it is in the middle of stopping or undoing steps; settle that first")
+		}
+		err := x.rewind(m)
+		x.top.walk(func(f *frame) bool {
+			redoing, children = redoing || f.name == slotEpoch, children || f.name == slotChild
+			return true
+		})
+		return err
+	}, func(x *execution, f *frame) bool {
+		// Past a step that is to be redone this replay cannot go.
+		return mattersTo(f.entry) && (!redoing && !inIdleHandler(f) || x.prog.Node(f.entry.Step) == nil)
+	})
+	if err != nil || !redoing && (!children || m.Spec != nil) {
+		return err
+	}
+	return e.traceWrites(row, m)
+}
+
+// traceWrites checks that new code still comes to each write that stands, past steps that are to
+// be redone and in placed children too. One that it does not come to may have moved anywhere.
+func (e *Engine) traceWrites(row stores.Run, m *journal.Mail) error {
+	p := &probe{outputs: map[string]string{}}
+	var children []*journal.Entry
+	err := e.rehearse(row, p, func(x *execution) error {
+		events, err := e.history(x.live, row.ID)
+		if err != nil {
+			return err
+		}
+		for _, ev := range events {
+			if ev.Type == journal.StepEvent && ev.Entry.State == journal.Done {
+				p.outputs[ev.Path] = ev.Entry.Value
+			}
+		}
+		err = x.rewind(m)
+		x.top.walk(func(f *frame) bool {
+			if f.name == slotChild && f.entry != nil && !outstanding(f.entry) && stands(f) {
+				children = append(children, f.entry)
+			}
+			return f == x.top || f.slot(slotCaught) == nil
+		})
+		return err
+	}, func(_ *execution, f *frame) bool { return stands(f) })
+	if m.Spec != nil { // its root has looked at them all
+		return err
+	}
+	for i := 0; i < len(children) && err == nil; i++ {
+		var child *stores.Run
+		if child, err = e.row(e.life, children[i].ID); err == nil {
+			err = e.traceWrites(*child, &journal.Mail{Program: m.Program, Entry: journal.Entry{Paths: children[i].Paths}})
+		}
+	}
+	return err
 }

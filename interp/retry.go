@@ -151,6 +151,7 @@ func (x *execution) rebuild(m *journal.Mail) error {
 		}
 		return true
 	})
+	x.reattributeLocked(events)
 	x.sum.Fault, x.sum.Output, x.sum.OutputBlob, x.sum.Cancel, x.sum.Recall = nil, "", 0, false, nil
 	return nil
 }

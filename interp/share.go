@@ -7,7 +7,6 @@ import (
 
 	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp/internal/journal"
-	"github.com/agrun/agrun/stores"
 )
 
 // Share is what was reserved for an attempt of an Effect that asks for a share. bound is
@@ -63,7 +62,12 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 	if u := x.pledgeOverLocked(c.f); u != nil && u.entry.Charge != nil { // an earlier attempt may have arrived
 		a.share, a.bound, sized.Cost = dsl.Money(u.entry.Charge.Amount), true, 0
 	}
+	grant := x.grantOfLocked(a.f)
 	x.mu.Unlock()
+	if !a.bound && grant != nil && len(limits) > 0 { // before a retry of the run, and its work has the cap that it was given then
+		a.share, a.bound, sized.Cost = dsl.Money(grant.Cap), true, unspent(grant)
+		return func() {}, c.announce(a.f, e, &sized)
+	}
 	if a.bound || len(limits) == 0 {
 		sized.Share = false
 		return func() {}, c.announce(a.f, e, &sized)
@@ -124,10 +128,10 @@ func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wan
 		}
 		left := max(l.amount-used, 0)
 		due := min(left+held[i]+kept, l.amount)
-		if l.counter.Space != stores.RunSpace(x.row.Root).Name { // other runs need some too
+		if !x.perRun(l) { // other runs need some too
 			due = max(min(due, dsl.Dollar), (due-kept)/8)
 		}
-		due = x.part(f, l.owner, due)
+		due = x.part(f, l, due)
 		if i == 0 {
 			amount, wanted = left, due
 		}

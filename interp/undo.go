@@ -105,6 +105,9 @@ func (x *execution) catch(s *scope, f *frame, accept func(*journal.Fault) bool, 
 		if fault == nil || !accept(fault) {
 			return out, nil, err
 		}
+		if x.probe.guesses() && s.ctx.Err() == nil { // an old output may be to blame, and winding up would hide what is left
+			return "", nil, &parked{}
+		}
 		mark = &journal.Entry{State: journal.Failing, Fault: withRedo(fault, f.path+"/"+slotCaught)}
 		x.mu.Lock()
 		x.setLocked(f.grow(slotCaught), mark)

@@ -288,7 +288,7 @@ func (x *call) cancel(h *handle) error {
 	return err
 }
 
-// Withdraw implements interp.Withdrawer. A service that cannot be told does not hold this run up.
+// Withdraw implements interp.Withdrawer.
 func (r *remote) Withdraw(c *interp.Context, key string, token starlark.Value) error {
 	h := &handle{Key: key}
 	x, err := r.newCall(c)
@@ -298,9 +298,5 @@ func (r *remote) Withdraw(c *interp.Context, key string, token starlark.Value) e
 	if h.Thread = cmp.Or(h.Thread, key); err == nil {
 		err = x.cancel(h)
 	}
-	if coded, ok := interp.Catch(err); ok {
-		c.Engine().Log().Warn(fmt.Sprintf("%s could not be told to cancel, and may go on: %s", r.label(), coded.Message), "run", c.Info().RootID, "thread", h.Thread)
-		return nil
-	}
-	return err
+	return mesh.Withdrawn(c, r.label(), err, "thread", h.Thread)
 }

@@ -167,13 +167,13 @@ func (d *dialogue) settle(a *interp.Attempt, result gjson.Result) dsl.Money {
 	return d.mesh.Settle(a, report, run.Get("id").Str, output)
 }
 
-// chargedForRun reports whether a result brought a new charge for a run that a repeat of the call would join.
-func (d *dialogue) chargedForRun(result gjson.Result, charged dsl.Money) bool {
+// newsOfRun reports whether a result brought a new charge, or is the first, for a run that a repeat of the call would join.
+func (d *dialogue) newsOfRun(result gjson.Result, charged dsl.Money, first bool) bool {
 	meta := result.Get("_meta")
-	return d.mesh != nil && charged > d.mesh.Charged && meta.Get(gjson.Escape(runKey)).Exists() && meta.Get(gjson.Escape(mesh.ReportKey)).Exists()
+	return d.mesh != nil && (first || charged > d.mesh.Charged) && meta.Get(gjson.Escape(runKey)).Exists() && meta.Get(gjson.Escape(mesh.ReportKey)).Exists()
 }
 
-// fail raises the error of a peer's run that has been paid for. It does so in an effect of its own, so
+// fail raises the error of a peer's run. It does so in an effect of its own, so
 // that a retry of this run asks whether that run has been put right, and does not count its spend twice.
 func (d *dialogue) fail(result gjson.Result, run string) (gjson.Result, error) {
 	heard := d.heard

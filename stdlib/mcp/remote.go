@@ -229,7 +229,7 @@ func (d *dialogue) request(ctx context.Context, a *interp.Attempt, to *link.Addr
 }
 
 // exchange makes an effect of a request. It gives {result}, or {question, held}. A tool's own
-// error fails it, unless that came with a charge which a retry must remember.
+// error fails it, unless that came with a run or a charge which a retry must remember.
 func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *interp.Attempt, *link.Address) (*link.Reply, error)) (gjson.Result, error) {
 	if d.mesh != nil && !effect.Metered {
 		d.mesh.Meter(&effect, false)
@@ -252,7 +252,7 @@ func (d *dialogue) exchange(effect interp.Effect, send func(context.Context, *in
 		if d.heard = true; over {
 			a.Ended()
 		}
-		if result.Get("isError").Bool() && over && !d.chargedForRun(result, charged) {
+		if result.Get("isError").Bool() && over && !d.newsOfRun(result, charged, effect.Share) {
 			return nil, d.errorOf(result)
 		}
 		if charged > 0 {

@@ -21,6 +21,8 @@ const (
 	answerPause = "answer_pause"
 )
 
+const codeNoRun = "run.not-found"
+
 func getRunInput() *dsl.Type {
 	return dsl.NewRecordType("GetRun",
 		dsl.Field{Name: "run_id", Type: dsl.Str},
@@ -52,7 +54,7 @@ func decode(tool string, t *dsl.Type, text []byte) (starlark.Value, error) {
 // find gives a root run of the sender's, and the tool that runs the same component.
 // Another's run is no different from one that never was.
 func (x *exchange) find(ctx context.Context, id string) (*offered, *interp.Run, error) {
-	missing := dsl.Errorf("run.not-found", "you have no run with the id %.100q", id)
+	missing := dsl.Errorf(codeNoRun, "you have no run with the id %.100q", id)
 	if id == "" {
 		return nil, nil, missing
 	}

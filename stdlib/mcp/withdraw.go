@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -38,7 +37,7 @@ func (d *dialogue) pledge(run string) *interp.Pledge {
 	return &interp.Pledge{Kind: serverKind, Name: d.Name, Token: starlark.String(token)}
 }
 
-// Withdraw implements interp.Withdrawer. A service that cannot be told does not hold this run up.
+// Withdraw implements interp.Withdrawer.
 func (s *remoteServer) Withdraw(c *interp.Context, key string, token starlark.Value) error {
 	var off callOff
 	text, _ := starlark.AsString(token)
@@ -53,11 +52,7 @@ func (s *remoteServer) Withdraw(c *interp.Context, key string, token starlark.Va
 		}
 		err = d.cancel(callOff{Run: off.Run, Key: key})
 	}
-	if coded, ok := interp.Catch(err); ok {
-		c.Engine().Log().Warn(fmt.Sprintf("%s could not be told to cancel, and may go on: %s", s.Name, coded.Message), "run", c.Info().RootID)
-		return nil
-	}
-	return err
+	return mesh.Withdrawn(c, s.Name, err)
 }
 
 func (d *dialogue) cancel(off callOff) error {
@@ -84,8 +79,6 @@ func (d *dialogue) cancel(off callOff) error {
 	})
 	return err
 }
-
-const codeNoRun = "run.not-found"
 
 // cancelRun stops a run of the sender's, and tells how it ended.
 func (x *exchange) cancelRun(ctx context.Context, arguments json.RawMessage) (*result, error) {

@@ -46,6 +46,17 @@ func (c *Call) Meter(effect *interp.Effect, starts bool) {
 	}
 }
 
+// Withdrawn gives what a Withdrawer returns for the outcome of its cancel. A service that
+// cannot be told does not hold the run up, so that is only logged, with attrs.
+func Withdrawn(c *interp.Context, service string, err error, attrs ...any) error {
+	coded, ok := interp.Catch(err)
+	if !ok {
+		return err
+	}
+	c.Engine().Log().With("run", c.Info().RootID).Warn(fmt.Sprintf("%s could not be told to cancel, and may go on: %s", service, coded.Message), attrs...)
+	return nil
+}
+
 // Seal makes the envelope for one attempt's request. A signature must name its audience,
 // so an app that has a key sends none to a service whose name it does not know.
 func (c *Call) Seal(a *interp.Attempt, name string, body []byte) (string, error) {
@@ -101,6 +112,7 @@ func seal(engine *interp.Engine, to string, e *envelope, bodyHash string) (strin
 // spend in a verified report, less what was charged before. It gives the new total.
 // output is the reply's, or nil.
 func (c *Call) Settle(a *interp.Attempt, token, executionID string, output []byte) dsl.Money {
+	c.Charged = max(c.Charged, a.Charged()) // what a cancel was told is in no reply that a retry replays
 	total, estimated := max(c.Price, c.Charged), false
 	r, err := c.verify(token, executionID, output)
 	switch {

@@ -44,7 +44,7 @@ type Entry struct {
 
 	Write  bool    `cbor:"13,keyasint,omitempty"`
 	Unsafe bool    `cbor:"14,keyasint,omitempty"` // a write that must not be sent twice
-	Charge *Charge `cbor:"15,keyasint,omitempty"` // reserved by an Intent, or kept by a pledge
+	Charge *Charge `cbor:"15,keyasint,omitempty"` // reserved by an Intent, kept by a pledge, or else spent
 
 	Paths []string `cbor:"16,keyasint,omitempty"`
 	Undos []Event  `cbor:"17,keyasint,omitempty"`
@@ -54,6 +54,8 @@ type Entry struct {
 	// In the store, a large Value or Input is replaced by the number of a blob.
 	ValueBlob uint64 `cbor:"20,keyasint,omitempty"`
 	InputBlob uint64 `cbor:"21,keyasint,omitempty"`
+
+	Cap int64 `cbor:"22,keyasint,omitempty"` // the share of a budget that work elsewhere was given
 }
 
 // A Charge is a ledger row, or the reservation for one. Amounts are billionths of a dollar.

@@ -22,6 +22,16 @@ type Spec struct {
 	Memory   map[string]string `cbor:"14,keyasint,omitempty"`
 	Epoch    int               `cbor:"15,keyasint,omitempty"`
 	Undoing  bool              `cbor:"16,keyasint,omitempty"`
+	// Doubt names a write that a function around the child has sent, and that the child could repeat.
+	Doubt string `cbor:"17,keyasint,omitempty"`
+	Parts []Part `cbor:"18,keyasint,omitempty"`
+}
+
+// A Part is what the fan-outs around a placed child allow it of one budget.
+type Part struct {
+	Counter Counter `cbor:"1,keyasint"`
+	Amount  int64   `cbor:"2,keyasint,omitempty"` // of a per-run budget
+	Width   int64   `cbor:"3,keyasint,omitempty"` // how many such branches can run at once
 }
 
 // A Bound is a budget in force.
