@@ -1,6 +1,7 @@
 package document
 
 import (
+	"compress/zlib"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
@@ -202,11 +204,14 @@ func pdf(pages ...string) string {
 	objects := []string{"<</Type/Catalog/Pages 2 0 R>>", "", "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>"}
 	kids := ""
 	for _, page := range pages {
-		content := "BT /F 12 Tf 20 100 Td (" + page + ") Tj ET"
+		var content strings.Builder
+		packer := zlib.NewWriter(&content)
+		_, _ = packer.Write([]byte("BT /F 12 Tf 20 100 Td (" + page + ") Tj ET")) // a Builder takes all
+		_ = packer.Close()
 		kids += fmt.Sprintf("%d 0 R ", len(objects)+1)
 		objects = append(objects,
 			fmt.Sprintf("<</Type/Page/Parent 2 0 R/MediaBox[0 0 400 200]/Resources<</Font<</F 3 0 R>>>>/Contents %d 0 R>>", len(objects)+2),
-			fmt.Sprintf("<</Length %d>>\nstream\n%s\nendstream", len(content), content))
+			fmt.Sprintf("<</Length %d/Filter/FlateDecode>>\nstream\n%s\nendstream", content.Len(), content.String()))
 	}
 	objects[1] = fmt.Sprintf("<</Type/Pages/Kids[%s]/Count %d>>", kids, len(pages))
 	out, table := "%PDF-1.4\n", fmt.Sprintf("xref\n0 %d\n0000000000 65535 f \n", len(objects)+1)
@@ -228,6 +233,15 @@ func TestPDF(t *testing.T) {
 		if err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+	// A file that runs out of memory or time spoils nothing for the next.
+	bomb := pdf("Terms) Tj" + strings.Repeat(" ", 128<<20) + "(")
+	if _, err := r.pdf.pages(t.Context(), []byte(bomb), time.Hour); err == nil || !strings.Contains(err.Error(), "MiB, the most for a PDF of its size") {
+		t.Errorf("a file of %d bytes that expands gave %v", len(bomb), err)
+	}
+	slow := pdf(slices.Repeat([]string{") Tj" + strings.Repeat(" q Q", 1<<20) + "("}, 8)...)
+	if _, err := r.pdf.pages(t.Context(), []byte(slow), time.Millisecond); err == nil || !strings.Contains(err.Error(), "more than 1ms") {
+		t.Errorf("a slow file gave %v", err)
 	}
 	want := []Chunk{{"page=1", "", "Refunds take a week."}, {"page=3", "", "Café hours"}}
 	if err := read(pdf("Refunds take a week.", "", `Caf\351 hours`)); err != nil || !slices.Equal(got, want) {

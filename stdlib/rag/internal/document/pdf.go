@@ -21,11 +21,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-const (
-	pdfTimeout     = 2 * time.Minute
-	pdfMemoryPages = 1 << 13 // 512 MiB
-	pdfWorkers     = 4
-)
+const pdfWorkers = 4
 
 // ErrTemporary marks a failure that says nothing about the file, which should
 // be read again next time even if it has not changed.
@@ -40,12 +36,15 @@ type pdfReader struct {
 	cache wazero.CompilationCache
 	pool  pdfium.Pool
 	err   error
+
+	turns    chan struct{} // keeps the pool from making an instance for a waiter, with another's memory
+	starting sync.Mutex
+	memory   *sandboxMemory // for the instance that is starting
 }
 
 func (p *pdfReader) start() {
 	config := wazero.NewRuntimeConfig().
 		WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
-		WithMemoryLimitPages(pdfMemoryPages).
 		WithCloseOnContextDone(true)
 	if p.cacheDir != "" {
 		if p.cache, p.err = wazero.NewCompilationCacheWithDir(p.cacheDir); p.err != nil {
@@ -53,8 +52,10 @@ func (p *pdfReader) start() {
 		}
 		config = config.WithCompilationCache(p.cache)
 	}
+	p.turns = make(chan struct{}, pdfWorkers)
+	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return p.memory })
 	p.pool, p.err = webassembly.Init(webassembly.Config{
-		Context:       experimental.WithCompilationWorkers(context.Background(), pdfWorkers),
+		Context:       experimental.WithCompilationWorkers(experimental.WithMemoryAllocator(context.Background(), allocator), pdfWorkers),
 		MaxIdle:       pdfWorkers,
 		MaxTotal:      pdfWorkers,
 		RuntimeConfig: config,
@@ -74,15 +75,28 @@ func (p *pdfReader) close() {
 	}
 }
 
-func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []pdfPage, err error) {
+func (p *pdfReader) instance(ctx context.Context, memory *sandboxMemory) (pdfium.Pdfium, error) {
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	p.memory = memory
+	defer func() { p.memory = nil }()
+	return p.pool.GetInstanceWithContext(ctx)
+}
+
+func (p *pdfReader) pages(ctx context.Context, data []byte, patience time.Duration) (pages []pdfPage, err error) {
 	if p.once.Do(p.start); p.err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemporary, p.err)
 	}
-	instance, err := p.pool.GetInstanceWithContext(ctx)
+	p.turns <- struct{}{}
+	defer func() { <-p.turns }()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	limit := pdfBytes(len(data))
+	instance, err := p.instance(ctx, &sandboxMemory{limit: limit, full: func() { stop(tooMuch(fmt.Sprint(limit>>20, " MiB"))) }})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTemporary, err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, pdfTimeout, fmt.Errorf("reading it took more than %v; split it into several files", pdfTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, tooMuch(patience.String()))
 	defer cancel()
 	killed := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() {
@@ -113,7 +127,7 @@ func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []pdfPage, er
 		at := requests.Page{ByIndex: &requests.PageByIndex{Document: doc.Document, Index: i}}
 		page, err := instance.GetPageText(&requests.GetPageText{Page: at})
 		if err != nil {
-			return nil, fmt.Errorf("page %d is damaged, or takes more than %d MiB to read; save the file again", i+1, pdfMemoryPages>>4)
+			return nil, fmt.Errorf("page %d is damaged; save the file again", i+1)
 		}
 		if total += len(page.Text); total > MaxSize {
 			return nil, fmt.Errorf("it has more than %d MiB of text; split it into several files", MaxSize>>20)
@@ -121,6 +135,10 @@ func (p *pdfReader) pages(ctx context.Context, data []byte) (pages []pdfPage, er
 		pages = append(pages, pdfPage{page.Text, isEmpty(page.Text) && hasImage(instance, at)})
 	}
 	return pages, nil
+}
+
+func tooMuch(limit string) error {
+	return fmt.Errorf("reading it takes more than %s, the most for a PDF of its size; split it, or save it again without its drawings", limit)
 }
 
 type pdfPage struct {
@@ -149,7 +167,7 @@ func (r *Reader) readPDF(ctx context.Context, src io.Reader, emit func(Chunk)) e
 	if err != nil {
 		return err
 	}
-	pages, err := r.pdf.pages(ctx, data)
+	pages, err := r.pdf.pages(ctx, data, pdfTime(len(data)))
 	if err != nil {
 		return err
 	}
