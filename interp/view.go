@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -202,7 +203,19 @@ func (e *Engine) List(ctx context.Context, f stores.RunFilter) ([]*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return abreast.Map(rows, func(row stores.Run) (*Run, error) { return e.view(ctx, &row) })
+	runs := make([]*Run, 0, len(rows))
+	for some := range slices.Chunk(rows, gatherRuns) {
+		reader, err := e.gather(ctx, some, false)
+		if err != nil {
+			return nil, err
+		}
+		views, err := abreast.Map(some, func(row stores.Run) (*Run, error) { return reader.view(ctx, &row) })
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, views...)
+	}
+	return runs, nil
 }
 
 // Tally counts the runs that a filter selects, whatever its Limit, and that accept takes.

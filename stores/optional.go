@@ -19,6 +19,17 @@ type Counter interface {
 	Count(ctx context.Context, now time.Time) (Census, error)
 }
 
+// A Gatherer is a Session for which each read is a round trip, and which can
+// make one read for many runs. It is as if each run were read by itself.
+type Gatherer interface {
+	// GatherOpen gives the runs that have not ended and the open pauses of some
+	// roots, in the orders of Runs and Pauses.
+	GatherOpen(ctx context.Context, roots []string) ([]Run, []Pause, error)
+	// GatherRecords gives all the records of each run in key order, by the run's id.
+	// It leaves out a run that has none, or whose values come to more than most bytes.
+	GatherRecords(ctx context.Context, runs []string, most int) (map[string][]Record, error)
+}
+
 // A Census counts the runs that have not ended, placed children included.
 type Census struct {
 	// Running runs are leased, and Queued ones wait for a worker.

@@ -120,8 +120,10 @@ func (s *session) Runs(ctx context.Context, f stores.RunFilter) ([]stores.Run, e
 		q.where("(created, id) < (?, ?)", f.After.Time, f.After.ID)
 	}
 	sql := q.sql(selectRuns, "created DESC, id DESC", f.Limit)
-	return read(ctx, s, replan, func(row pgx.CollectableRow) (stores.Run, error) { return scanRun(row, new(bool)) }, sql, q.args...)
+	return read(ctx, s, replan, scanListed, sql, q.args...)
 }
+
+func scanListed(row pgx.CollectableRow) (stores.Run, error) { return scanRun(row, new(bool)) }
 
 func (s *session) Pauses(ctx context.Context, f stores.PauseFilter) ([]stores.Pause, error) {
 	var q selection
@@ -134,12 +136,16 @@ func (s *session) Pauses(ctx context.Context, f stores.PauseFilter) ([]stores.Pa
 	if f.After != nil {
 		q.where("(opened, id) > (?, ?)", f.After.Time, f.After.ID)
 	}
-	sql := q.sql("SELECT id, run, root, tenant, signal, opened, body FROM agrun.pauses", "opened, id", f.Limit)
-	return read(ctx, s, replan, func(row pgx.CollectableRow) (p stores.Pause, err error) {
-		err = row.Scan(&p.ID, &p.Run, &p.Root, &p.Tenant, &p.Signal, &p.Opened, &p.Body)
-		p.Opened = p.Opened.UTC()
-		return p, err
-	}, sql, q.args...)
+	sql := q.sql(selectPauses, "opened, id", f.Limit)
+	return read(ctx, s, replan, scanPause, sql, q.args...)
+}
+
+const selectPauses = "SELECT id, run, root, tenant, signal, opened, body FROM agrun.pauses"
+
+func scanPause(row pgx.CollectableRow) (p stores.Pause, err error) {
+	err = row.Scan(&p.ID, &p.Run, &p.Root, &p.Tenant, &p.Signal, &p.Opened, &p.Body)
+	p.Opened = p.Opened.UTC()
+	return p, err
 }
 
 // bounds gives a range's first key, and the first key past it or nil.

@@ -37,7 +37,7 @@ type session struct {
 	presence presence
 }
 
-// Join implements [stores.Store]. The session is a [stores.Relay] and a [stores.Counter].
+// Join implements [stores.Store]. The session is a [stores.Relay], a [stores.Counter] and a [stores.Gatherer].
 func (st *Store) Join(ctx context.Context, w stores.Worker) (stores.Session, error) {
 	w.Lease = cmp.Or(max(w.Lease, 0), defaultLease)
 	s := &session{store: st, worker: w, id: rand.Int64()}

@@ -16,6 +16,7 @@ func listTests() []test {
 		{"RunFilters", runFilters},
 		{"PauseFilters", pauseFilters},
 		{"Count", count},
+		{"Gather", gather},
 	}
 }
 

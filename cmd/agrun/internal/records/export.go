@@ -7,14 +7,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/cmd/agrun/internal/snapshot"
 	"github.com/agrun/agrun/dsl"
-	"github.com/agrun/agrun/internal/abreast"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/mesh"
 	"github.com/agrun/agrun/stores"
@@ -23,62 +21,22 @@ import (
 // Export calls each with the record of every root run that the filter selects, newest
 // first. With values, the records hold what steps took and gave.
 func Export(ctx context.Context, e *interp.Engine, f stores.RunFilter, values bool, each func(*Record) error) error {
-	f.RootsOnly, f.Limit = true, 256
-	for {
-		runs, err := e.List(ctx, f)
-		if err != nil {
-			return err
-		}
-		for some := range slices.Chunk(runs, 32) {
-			records, err := abreast.Map(some, func(run *interp.Run) (*Record, error) { return unlessPruned(ctx, e, run, values) })
-			for i := 0; i < len(records) && err == nil; i++ {
-				if records[i] != nil {
-					err = each(records[i])
-				}
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if len(runs) < f.Limit {
-			return nil
-		}
-		last := runs[len(runs)-1]
-		f.After = &stores.Cursor{Time: last.Created, ID: last.ID}
-	}
-}
-
-// unlessPruned gives nil for a run that was pruned after it was listed.
-func unlessPruned(ctx context.Context, e *interp.Engine, run *interp.Run, values bool) (*Record, error) {
-	r, err := Of(ctx, e, run, values)
-	if err != nil {
-		if left, unread := e.List(ctx, stores.RunFilter{ID: run.ID}); unread == nil && (len(left) == 0 || left[0].Status == stores.Pruned) {
-			return nil, nil
-		}
-	}
-	return r, err
-}
-
-// Of gives the record of one root run.
-func Of(ctx context.Context, e *interp.Engine, run *interp.Run, values bool) (*Record, error) {
-	request, err := e.Request(ctx, run.ID)
-	if err != nil {
-		return nil, err
-	}
-	history, err := e.History(ctx, run.ID)
-	if err != nil {
-		return nil, err
-	}
+	f.RootsOnly = true
 	x := exporter{prog: e.Program(), values: values}
+	return e.Accounts(ctx, f, func(a *interp.Account) error { return each(x.record(a)) })
+}
+
+func (x exporter) record(a *interp.Account) *Record {
+	run := a.Run
 	r := &Record{
 		Schema: Version, Application: x.prog.App.Name, Version: x.prog.App.Version, ID: run.ID, Start: run.Start, Tenant: run.Tenant,
 		Thread: run.Thread, Status: string(run.Status), Error: x.failure(run.Error), Started: run.Created, Spend: run.Spend,
-		Steps: x.steps(history, nil),
+		Steps: x.steps(a.Steps, nil),
 	}
 	if run.Status.Ended() {
 		r.Ended = run.Updated
 	}
-	if peer, origin := mesh.OriginOf(request.Meta); origin != nil {
+	if peer, origin := mesh.OriginOf(a.Request.Meta); origin != nil {
 		r.Origin = &Origin{peer, *origin}
 	}
 	Walk(r.Steps, func(s *Step) {
@@ -86,7 +44,7 @@ func Of(ctx context.Context, e *interp.Engine, run *interp.Run, values bool) (*R
 			r.Children = append(r.Children, s.RunID)
 		}
 	})
-	return r, nil
+	return r
 }
 
 type exporter struct {
