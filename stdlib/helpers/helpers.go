@@ -1,5 +1,5 @@
 // Package helpers holds the small modules that scripts compute with: json, yaml,
-// time, math, re, hash, base64, url, uuid, random, a few functions for numbers and
+// csv, time, math, re, hash, base64, url, uuid, random, a few functions for numbers and
 // text, and folder.
 //
 // Most are pure. The clock, ids, random numbers and files go through the
@@ -22,9 +22,9 @@ func Module() dsl.Module {
 	match, address := newMatchType(), newURLType()
 	return dsl.Module{
 		Name: "helpers",
-		Doc:  "JSON, YAML, time, numbers, text, hashes, encodings, ids and files.",
+		Doc:  "JSON, YAML, CSV, time, numbers, text, hashes, encodings, ids and files.",
 		Builtins: slices.Concat(
-			jsonBuiltins(), yamlBuiltins(), timeBuiltins(), mathBuiltins(), regexpBuiltins(match),
+			jsonBuiltins(), yamlBuiltins(), csvBuiltins(), timeBuiltins(), mathBuiltins(), regexpBuiltins(match),
 			hashBuiltins(), base64Builtins(), urlBuiltins(address), randomBuiltins(), textBuiltins(),
 			[]*dsl.Builtin{formatBuiltin(), folderBuiltin()}),
 		Records: []*dsl.Type{match, address},
