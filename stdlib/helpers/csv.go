@@ -34,7 +34,7 @@ func csvBuiltins() []*dsl.Builtin {
 	}, {
 		Name: "csv.decode", Fn: decodeCSV,
 		Doc:     "The rows of a CSV text, as dicts of strings or as records. Empty rows, and spaces before a cell, are dropped.",
-		Example: `csv.decode(text, type = list_of(Order))`,
+		Example: `csv.decode("Cents\n1250\n", type = list_of(Line))`,
 		Params: []dsl.Param{
 			param("text", dsl.OneOf(dsl.Str, dsl.Bytes), "The CSV."),
 			option("type", nil, dsl.Any, "A record type, or a list of one. Each field is read from the column of its name, in any letter case and spacing. Other columns are passed over, and an empty cell is the field's default."),
