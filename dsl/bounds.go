@@ -23,7 +23,7 @@ const (
 func init() { starlark.CompareLimit = max(starlark.CompareLimit, maxNesting+2) }
 
 // Bound stops a thread after the given number of steps, with Starlark's own error
-// for that. It also stops one whose calls, or the tuples in whose variables, nest so
+// for that. It also stops one whose calls, or the tuples within reach of whose variables, nest so
 // deeply that they endanger the process.
 func Bound(thread *starlark.Thread, steps uint64) {
 	nextTuples := uint64(tuplesEvery)
@@ -35,8 +35,9 @@ func Bound(thread *starlark.Thread, steps uint64) {
 		case thread.CallStackDepth() > maxCalls:
 			thread.Cancel("functions call each other " + deeply + "\nlook for recursion without an end, or use a while loop")
 		case thread.Steps >= nextTuples:
-			if nextTuples += tuplesEvery; holdsDeepTuple(thread) {
-				thread.Cancel(fmt.Sprintf("tuples are nested %s\na variable holds more than %d, one inside another; append to a list instead", deeply, maxTupleNesting))
+			deep, values := holdsDeepTuple(thread)
+			if nextTuples += uint64(min(max(tuplesEvery, 8*values), 4*tuplesEvery)); deep { // much data is looked at less often
+				thread.Cancel(fmt.Sprintf("tuples are nested %s\nmore than %d stand one inside another; append to a list instead", deeply, maxTupleNesting))
 			}
 		}
 		thread.SetMaxExecutionSteps(min(steps, thread.Steps+callsEvery))
@@ -49,43 +50,6 @@ const cancelled, deeply = "Starlark computation cancelled: ", "too deeply"
 func NestsTooDeeply(err error) bool {
 	_, reason, _ := strings.Cut(err.Error(), cancelled)
 	return strings.Contains(reason, deeply)
-}
-
-// holdsDeepTuple finds what a loop such as `chain = (item, chain)` builds. It looks at a
-// bounded number of values, and inside tuples alone, so it is cheap and is no proof.
-func holdsDeepTuple(thread *starlark.Thread) bool {
-	var level []starlark.Tuple
-	for depth := range thread.CallStackDepth() {
-		frame := thread.DebugFrame(depth)
-		for i := range frame.NumLocals() {
-			if _, v := frame.Local(i); v != nil {
-				level = appendTuple(level, v)
-			}
-		}
-	}
-	var next []starlark.Tuple
-	for depth, left := 0, 10*maxTupleNesting; len(level) > 0; depth++ {
-		if depth > maxTupleNesting {
-			return true
-		}
-		for _, tuple := range level {
-			if left -= len(tuple); left < 0 {
-				return false
-			}
-			for _, v := range tuple {
-				next = appendTuple(next, v)
-			}
-		}
-		level, next = next, level[:0]
-	}
-	return false
-}
-
-func appendTuple(tuples []starlark.Tuple, v starlark.Value) []starlark.Tuple {
-	if tuple, ok := v.(starlark.Tuple); ok {
-		return append(tuples, tuple)
-	}
-	return tuples
 }
 
 // boundedInt stands in for int, which would take minutes that nothing can cancel over a

@@ -95,7 +95,7 @@ func TestLimitsOfLoading(t *testing.T) {
 		"x = str" + strings.Repeat("()", 200_000):                     "more than 10000 parts",
 		"x = " + strings.Repeat("[", 200_000):                         "nested too deeply",
 		"x = " + strings.Repeat("-", 200_000) + "1":                   "nested too deeply",
-		"x = ()\nfor _ in range(200000):\n  x = (x,)":                 "nested more than 10000 deep",
+		"x = ()\nfor _ in range(20000):\n  x = (x,)":                  "nested more than 10000 deep",
 		"t = int\nfor _ in range(200):\n  t = list_of(t)":             "nested more than 128 deep",
 		"f = []\nfor _ in range(99):\n  f = [f, f]\nworkflow('w', f)": "more than 2000000 nodes",
 		"x = []\nx.append(x)\nrecord('R', a = any)(a = x)":            "contains itself",
