@@ -141,7 +141,7 @@ func (w *warner) formattedSecrets(s *source) {
 			syntax.Walk(op.Y, inside)
 		} else if call, ok := n.(*syntax.CallExpr); ok {
 			dot, _ := call.Fn.(*syntax.DotExpr)
-			if b := builtinOf(ty.constant(call.Fn)); dot != nil && dot.Name.Name == "format" || b != nil && (b.Name == "json.encode" || b.Name == "yaml.encode") {
+			if b := builtinOf(ty.constant(call.Fn)); dot != nil && dot.Name.Name == "format" || b != nil && (b.Name == "json.encode" || b.Name == "yaml.encode" || b.Name == "csv.encode") {
 				for _, arg := range call.Args {
 					syntax.Walk(arg, inside)
 				}
