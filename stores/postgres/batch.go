@@ -26,16 +26,19 @@ type batch struct {
 		id, program, status []string
 		token, seq, seen    []int64
 		now, wake           []pgtype.Timestamptz
-		state               [][]byte
+		state               byteas
 		progress, new       []bool
 	}
 	records struct {
 		slot       []int32
-		key, value [][]byte
+		key, value byteas
 	}
 	more  more
-	blobs [][]byte
+	blobs byteas
 }
+
+// byteas is a [][]byte that pgx encodes without reflection.
+type byteas = pgtype.FlatArray[[]byte]
 
 // A blob is an index into a batch's blobs, from 1. Zero stands for nil.
 type blob int
