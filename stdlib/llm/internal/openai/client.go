@@ -1,22 +1,18 @@
 // Package openai speaks OpenAI's two APIs: Chat Completions, which most other
 // servers imitate, and Responses.
 //
-// The official SDK sends the request and frames the stream. The body is written and
+// The official SDK sends the request, with its credentials. The body is written and
 // the events are assembled here, because the SDK's accumulator merges calls that lack
 // an index and takes a cut stream for a whole one. Retries are left to the caller.
 package openai
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"net/http"
 	"time"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/param"
-	"github.com/openai/openai-go/v3/responses"
 	"github.com/tidwall/gjson"
 
 	"github.com/agrun/agrun/stdlib/llm/internal/wire"
@@ -41,17 +37,15 @@ func newServer(o Options) server {
 	}}
 }
 
-// exchange runs one request. The SDK call in start only sends it: its typed stream goes unread.
-func (s server) exchange(ctx context.Context, req *model.Request, body []byte, a wire.Assembler,
-	start func(context.Context, []option.RequestOption) error) (*model.Reply, error) {
+// exchange posts body to a path under the base URL, and has a read the reply.
+func (s server) exchange(ctx context.Context, req *model.Request, path string, body []byte, a wire.Assembler) (*model.Reply, error) {
 	send := func(ctx context.Context) (res *http.Response, err error) {
-		options := append(make([]option.RequestOption, 0, 8), s.options...)
-		options = append(options, option.WithAPIKey(req.APIKey), option.WithResponseInto(&res),
-			option.WithRequestBody("application/json", bytes.NewBuffer(body)))
+		options := []option.RequestOption{option.WithAPIKey(req.APIKey)}
 		for name, value := range req.Headers {
 			options = append(options, option.WithHeader(name, value))
 		}
-		err = start(ctx, options)
+		client := sdk.Client{Options: s.options} // one that outlived the call would link in the types of every service
+		err = client.Post(ctx, path, body, &res, options...)
 		return res, err
 	}
 	return wire.Exchange{Request: req, Silence: s.silence, Send: send, Assembler: a}.Run(ctx)
@@ -65,11 +59,7 @@ func NewChat(o Options) *Chat { return &Chat{newServer(o)} }
 
 // Complete implements model.Client.
 func (c *Chat) Complete(ctx context.Context, req *model.Request) (*model.Reply, error) {
-	a := &chatReply{text: wire.Text{Listener: req.OnText}}
-	return c.exchange(ctx, req, chatBody(req), a, func(ctx context.Context, options []option.RequestOption) error {
-		var service sdk.ChatCompletionService
-		return service.NewStreaming(ctx, param.Override[sdk.ChatCompletionNewParams](json.RawMessage("{}")), options...).Err()
-	})
+	return c.exchange(ctx, req, "chat/completions", chatBody(req), &chatReply{text: wire.Text{Listener: req.OnText}})
 }
 
 // Responses is a client of the Responses API. It stores nothing on the server.
@@ -80,11 +70,7 @@ func NewResponses(o Options) *Responses { return &Responses{newServer(o)} }
 
 // Complete implements model.Client.
 func (c *Responses) Complete(ctx context.Context, req *model.Request) (*model.Reply, error) {
-	a := &responsesReply{streamed: wire.Text{Listener: req.OnText}}
-	return c.exchange(ctx, req, responsesBody(req), a, func(ctx context.Context, options []option.RequestOption) error {
-		var service responses.ResponseService
-		return service.NewStreaming(ctx, param.Override[responses.ResponseNewParams](json.RawMessage("{}")), options...).Err()
-	})
+	return c.exchange(ctx, req, "responses", responsesBody(req), &responsesReply{streamed: wire.Text{Listener: req.OnText}})
 }
 
 // readUsage reads a usage object whose members start with the words in and out.

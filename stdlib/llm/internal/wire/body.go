@@ -26,7 +26,6 @@ func NewBody(req *model.Request) *Body {
 	for _, t := range req.Tools {
 		size += 128 + len(t.Description) + len(t.Schema)
 	}
-	// The SDKs look for "stream" to set it; coming first, it is found at once.
 	b := &Body{make([]byte, 0, size)}
 	return b.Raw(`{"stream":true,"model":`).String(req.Model)
 }
