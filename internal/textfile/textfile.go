@@ -19,8 +19,11 @@ import (
 // Lenient gives src as UTF-8 with no byte-order mark and "\n" ending each line.
 // It passes on bytes that are not text, for formats in which a bad line spoils no other.
 func Lenient(src io.Reader) io.Reader {
-	return &lineEnds{src: transform.NewReader(src, unicode.BOMOverride(transform.Nop))}
+	return LineFeeds(transform.NewReader(src, unicode.BOMOverride(transform.Nop)))
 }
+
+// LineFeeds gives src with "\n" ending each line, for formats that are always UTF-8.
+func LineFeeds(src io.Reader) io.Reader { return &lineEnds{src: src} }
 
 // NewReader is [Lenient], but fails with a *[NotText] at the first byte that is not text.
 func NewReader(src io.Reader) io.Reader {

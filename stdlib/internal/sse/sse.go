@@ -20,7 +20,7 @@ var ErrTooLarge = errors.New("an event is too large")
 func Events(src io.Reader, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		const field = "data:"
-		lines := textfile.Lines(textfile.Lenient(src), len(field+" ")+limit)
+		lines := textfile.Lines(textfile.LineFeeds(src), len(field+" ")+limit)
 		var data []byte
 		for lines.Scan() {
 			if rest, ok := bytes.CutPrefix(lines.Bytes(), []byte(field)); ok {
