@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/agrun/agrun/dsl"
@@ -120,11 +121,8 @@ func (x *execution) tryLocked(t *trial) (bool, error) {
 
 func (x *execution) commitLocked() {
 	b := x.next
-	x.next = newBatch()
-	if x.flushDue {
-		x.flushDue = false
-		x.flusher.Stop()
-	}
+	// The flusher is left to run: putting off a timer wakes no thread, as starting a stopped one does.
+	x.next, x.flushDue = newBatch(), false
 	if x.probe != nil {
 		b.done = true
 		return
@@ -165,10 +163,12 @@ func (x *execution) assembleLocked(b *batch) *stores.Commit {
 		Close: b.close, Open: b.open, Program: b.program, Progress: b.progress, Release: b.release,
 	}
 	x.oldBlobs, x.blobs = x.blobs, nil
+	b.records = slices.Grow(b.records, len(b.frames)+1)
+	var e journal.Entry // on the heap, so one serves for all
 	for path, f := range b.frames {
 		r := stores.Record{Key: journal.FrontierPrefix + x.rel(path)}
 		if f != nil {
-			e := x.storedLocked(b, *f.entry)
+			e = x.storedLocked(b, *f.entry)
 			r.Value, f.stored = journal.Marshal(&e), true
 		}
 		b.records = append(b.records, r)
@@ -180,7 +180,7 @@ func (x *execution) assembleLocked(b *batch) *stores.Commit {
 		b.records = append(b.records, stores.Record{Key: journal.HistoryKey(u.Seq, 0), Value: journal.Marshal(b.events)})
 	}
 	for i, t := range b.tries {
-		e := x.storedLocked(b, *t.entry)
+		e = x.storedLocked(b, *t.entry)
 		t.Records = []stores.Record{{Key: journal.FrontierPrefix + x.rel(t.frame.path), Value: journal.Marshal(&e)}}
 		if t.log != 0 {
 			line := []journal.Event{{Type: t.log, Path: t.frame.path, Entry: e}}
