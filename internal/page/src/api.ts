@@ -1,6 +1,6 @@
 // Talks to the app's server. The credential travels in a header and never in a
 // cookie, so no other site's request can carry it.
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { parse } from "./format";
 import { type Query, search } from "./route";
 
@@ -70,7 +70,8 @@ export interface Live<T> {
 export function useLive<T>(view: string, query: Query = {}): Live<T> {
   const path = view + search(query);
   const [state, setState] = useState<Live<T> & { path: string }>({ path });
-  useEffect(() => {
+  // A plain effect would hold the request back until an empty view had been painted.
+  useLayoutEffect(() => {
     let control = new AbortController();
     let data: T | undefined;
     const follow = async ({ signal }: AbortController) => {
