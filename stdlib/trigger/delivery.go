@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +23,7 @@ import (
 type delivery struct {
 	header http.Header
 	body   []byte
+	silent bool // it was made up, so nothing of it is logged
 }
 
 // input reads the body as text where the workflow takes that, and otherwise as JSON or a form.
@@ -81,6 +83,9 @@ func (d *delivery) apply(e *interp.Engine, fn starlark.Callable) (v starlark.Val
 		}
 	}()
 	log := e.Log()
+	if d.silent {
+		log = slog.New(slog.DiscardHandler)
+	}
 	thread := &starlark.Thread{Name: "webhook", Print: func(_ *starlark.Thread, text string) { log.Info(e.Hide(text), "webhook", fn.Name()) }}
 	dsl.Bound(thread, maxSteps)
 	dsl.SetRuntime(thread, beforeRun{e})

@@ -43,16 +43,17 @@ type signature struct {
 	secret         *dsl.Secret
 	scheme, tenant string
 	header         string
-	idHeader       string // holds the id that is signed, if there is one
+	// idHeader holds the id that is signed, and kindHeader the kind of event, which is not.
+	idHeader, kindHeader string
 }
 
 func declareSignature(c *dsl.Call) (starlark.Value, error) {
 	s := &signature{secret: c.Value("secret").(*dsl.Secret), scheme: c.String("scheme"), tenant: c.String("tenant")}
 	switch s.scheme {
 	case "github":
-		s.header = "X-Hub-Signature-256"
+		s.header, s.kindHeader = "X-Hub-Signature-256", "X-GitHub-Event"
 	case "shopify":
-		s.header = "X-Shopify-Hmac-Sha256"
+		s.header, s.kindHeader = "X-Shopify-Hmac-Sha256", "X-Shopify-Topic"
 	case "stripe":
 		s.header = "Stripe-Signature"
 	default:
@@ -143,7 +144,7 @@ func (s *signature) holds(ctx context.Context, e *interp.Engine, d *delivery) bo
 }
 
 // deliveryID gives the id that the scheme signs, or without one the digest of the body.
-// An id or a kind of event that is not signed would let whoever captures a delivery send it again under another.
+// An id that is not signed would let whoever captures a delivery send it again under another.
 func (s *signature) deliveryID(d *delivery) string {
 	var event struct {
 		ID string `json:"id"`

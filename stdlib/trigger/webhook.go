@@ -113,7 +113,7 @@ func (h *hook) deliver(s *serve.Server, w http.ResponseWriter, r *http.Request) 
 	if err != nil {
 		return badDelivery("input.invalid", err)
 	}
-	id, err := h.idOf(r.Context(), e, d)
+	id, err := h.idOf(r.Context(), e, d, req.Input)
 	if err != nil {
 		return badDelivery("webhook.id", err)
 	}
@@ -144,7 +144,7 @@ func badDelivery(code string, err error) *serve.Problem {
 }
 
 // idOf gives a delivery's id. It is empty only where the app has not said how to find one.
-func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery) (string, error) {
+func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery, input any) (string, error) {
 	switch {
 	case h.id != nil:
 		v, err := d.apply(e, h.id)
@@ -167,8 +167,25 @@ func (h *hook) idOf(ctx context.Context, e *interp.Engine, d *delivery) (string,
 	callers := auth.Members(h.caller)
 	for _, caller := range callers {
 		if signed, ok := caller.(*signature); ok && (len(callers) == 1 || signed.holds(ctx, e, d)) {
-			return signed.deliveryID(d), nil
+			return signed.deliveryID(d) + h.kindOf(e, d, signed.kindHeader, input), nil
 		}
 	}
 	return d.header.Get("Idempotency-Key"), nil
+}
+
+// kindOf gives the kind of event that a header names, if the input depends on it. Events of
+// two kinds may have one body, but where the run cannot tell them apart, the second is a repeat.
+func (h *hook) kindOf(e *interp.Engine, d *delivery, header string, input any) string {
+	kind := d.header.Get(header)
+	if h.input == nil || kind == "" {
+		return ""
+	}
+	blank := &delivery{header: d.header.Clone(), body: d.body, silent: true}
+	blank.header.Set(header, "")
+	if other, err := blank.apply(e, h.input); err == nil {
+		if same, _ := starlark.Equal(other, input.(starlark.Value)); same {
+			return ""
+		}
+	}
+	return " " + kind
 }
