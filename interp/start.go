@@ -28,6 +28,10 @@ type Request struct {
 	// ID, if set, names the run. The same request again finds that run, and so does
 	// one with no Input. Any other request with this id is refused, even after pruning.
 	ID string
+	// Series, if set, makes this one of many requests that come in the order of their Place, which
+	// is positive. One that is not past the last is refused, so its ID is forgotten when its run is pruned.
+	Series string
+	Place  int64
 
 	Tenant, Owner, Thread string
 	// Values is what scripts read as run.values, given as Input is.
@@ -58,7 +62,7 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Run, error) {
 	if r.Observe != nil {
 		defer e.Observe(id, r.Observe)()
 	}
-	launched, err := e.start(ctx, id, &r, r.ID == "")
+	launched, err := e.start(ctx, id, &r, r.ID == "" && r.Series == "")
 	if err != nil {
 		return nil, err
 	}
@@ -108,26 +112,27 @@ func (e *Engine) start(ctx context.Context, id string, r *Request, lazy bool) (b
 		return false, ErrClosed
 	}
 	prog := e.Program()
-	row := stores.Run{ID: id, Root: id, Tenant: r.Tenant, Owner: r.Owner, Thread: r.Thread, Program: prog.Hash(), Keep: r.ID != "", Status: stores.Running}
-	for i, name := range [...]string{id, r.Tenant, r.Owner, r.Thread} {
+	row := stores.Run{ID: id, Root: id, Tenant: r.Tenant, Owner: r.Owner, Thread: r.Thread, Program: prog.Hash(), Status: stores.Running}
+	for i, name := range [...]string{id, r.Tenant, r.Owner, r.Thread, r.Series} {
 		if len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-			what := [...]string{"id", "tenant", "owner", "thread"}[i]
+			what := [...]string{"id", "tenant", "owner", "thread", "series"}[i]
 			return false, refuse(ErrInvalid, "a run's %s is text of at most %d bytes, without control characters", what, maxName)
 		}
 	}
-	if row.Keep {
-		row.Digest = digestOf(r)
+	if r.ID != "" {
+		row.Digest, row.Keep = digestOf(r), r.Series == ""
 	}
 	spec, err := e.specify(prog, r, &row)
 	if err != nil {
 		// The app may have changed since this same request began its run.
-		if row.Keep && e.rejoin(ctx, r, &row) == nil {
+		if r.ID != "" && e.rejoin(ctx, r, &row) == nil {
 			return false, nil
 		}
 		return false, err
 	}
 	row.Nonce, row.Created = spec.Seed, e.clock.Now()
 	create := stores.Create{Run: row, Records: []stores.Record{{Key: journal.SpecKey, Value: journal.Marshal(spec)}}, Lease: e.takeSlots(1) == 1}
+	create.Series, create.Place = r.Series, r.Place
 	if !lazy || !create.Lease {
 		if _, err := e.commit(e.life, &stores.Commit{Now: row.Created, Create: []stores.Create{create}}, prog); err != nil {
 			if create.Lease {
@@ -219,7 +224,9 @@ func (e *Engine) rejoin(ctx context.Context, r *Request, want *stores.Run) error
 	if err != nil {
 		return err
 	}
-	if len(rows) == 0 {
+	if len(rows) == 0 && r.Series != "" {
+		return refuse(ErrConflict, "the series %s has already come to %d; it will not run twice", r.Series, r.Place)
+	} else if len(rows) == 0 {
 		return refuse(ErrConflict, "the id %s was just pruned; try again", want.ID)
 	}
 	row := rows[0]

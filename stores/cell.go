@@ -16,6 +16,9 @@ type Space struct {
 // ProgramSpace holds each program's sources under its content hash.
 func ProgramSpace() Space { return Space{Name: "program"} }
 
+// SeriesSpace holds, for each Series of a Create, the highest Place so far.
+func SeriesSpace() Space { return Space{Name: "series"} }
+
 // RunSpace holds the cells that are pruned with a root run.
 func RunSpace(root string) Space { return Space{Name: "run/" + root} }
 

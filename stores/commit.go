@@ -28,6 +28,11 @@ type Create struct {
 	// Lease gives the run to the committing session, with Token 1, instead of
 	// queueing it. The same commit may then hold its first Update.
 	Lease bool
+	// Series, if set, names a counter of SeriesSpace, which the commit raises to Place. It fails
+	// with ErrExists if the counter is not lower, so a pruned run needs no tombstone. Of two
+	// commits that are under way together, both may succeed.
+	Series string
+	Place  int64
 }
 
 // An Update moves a leased run on. The commit fails with ErrFenced unless Token

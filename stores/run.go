@@ -20,10 +20,13 @@ const (
 	Finished  Status = "finished"
 	Failed    Status = "failed"
 	Cancelled Status = "cancelled"
-	// Pruned marks a tombstone, which keeps ID, Root, Tenant, Owner and Digest
-	// alone. Only a filter by ID finds one.
+	// Pruned marks a [Tombstone].
 	Pruned Status = "pruned"
 )
+
+// Tombstone is what stays of a pruned root that had Keep: its id alone. Only a
+// filter by ID finds one, whatever else that filter asks for.
+func Tombstone(id string) Run { return Run{ID: id, Root: id, Status: Pruned} }
 
 // Ended reports whether a run in this status has no more work to do.
 func (s Status) Ended() bool { return s != Running && s != Waiting && s != Paused }

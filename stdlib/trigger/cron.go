@@ -216,12 +216,12 @@ func (t *runner) catchUp(ctx context.Context, e *interp.Engine, mark time.Time) 
 func (t *runner) fire(ctx context.Context, e *interp.Engine, at time.Time) error {
 	id, err := e.Start(ctx, interp.Request{
 		ID: fmt.Sprintf("cron-%s-%s", t.name, at.UTC().Format("20060102T150405Z")), Start: t.start, Input: t.input,
-		Values: map[string]string{"scheduled": at.Format(time.RFC3339)},
+		Values: map[string]string{"scheduled": at.Format(time.RFC3339)}, Series: "cron " + t.name, Place: at.Unix(),
 	})
 	if err == nil {
 		e.Log().Info("cron fired", "cron", t.name, "run", id)
 	}
-	if errors.Is(err, interp.ErrConflict) { // another version of the app has started it
+	if errors.Is(err, interp.ErrConflict) { // another version of the app has started it, or a later one
 		return nil
 	}
 	return err

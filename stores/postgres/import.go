@@ -36,7 +36,8 @@ func (s *Store) Import(ctx context.Context, app string, items iter.Seq2[stores.I
 		return false, err
 	}
 	var occupied bool
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM agrun.cells WHERE app = $1) OR EXISTS (SELECT FROM agrun.runs WHERE app = $1)`, replan, app).Scan(&occupied)
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM agrun.cells WHERE app = $1) OR EXISTS (SELECT FROM agrun.runs WHERE app = $1)
+		OR EXISTS (SELECT FROM agrun.tombstones WHERE app = $1)`, replan, app).Scan(&occupied)
 	if err != nil {
 		return false, err
 	} else if occupied {
@@ -74,6 +75,8 @@ func (in *importer) row(target string, size int, values ...any) {
 
 func (in *importer) add(ctx context.Context, item stores.Item) error {
 	switch {
+	case item.Run != nil && item.Run.Status == stores.Pruned:
+		in.row("tombstones app id", 0, in.app, item.Run.ID)
 	case item.Run != nil:
 		if len(in.numbers) == 0 {
 			err := in.tx.QueryRow(ctx, `SELECT array_agg(nextval('agrun.numbers')) FROM generate_series(1, 1000)`, replan).Scan(&in.numbers)

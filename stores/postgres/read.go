@@ -120,7 +120,8 @@ func (s *session) Runs(ctx context.Context, f stores.RunFilter) ([]stores.Run, e
 		q.where("(created, id) < (?, ?)", f.After.Time, f.After.ID)
 	}
 	sql := q.sql(selectRuns, "created DESC, id DESC", f.Limit)
-	return read(ctx, s, replan, scanListed, sql, q.args...)
+	found, err := read(ctx, s, replan, scanListed, sql, q.args...)
+	return s.orTombstone(ctx, f.ID, found, err)
 }
 
 func scanListed(row pgx.CollectableRow) (stores.Run, error) { return scanRun(row, new(bool)) }

@@ -15,6 +15,7 @@ func pruneTests() []test {
 		{"PruneSparesTheLiveAndTheRecent", pruneSpares},
 		{"PruneUpToALimit", pruneUpToALimit},
 		{"PruneLeavesTombstones", pruneLeavesTombstones},
+		{"ASeriesOutlastsPruning", aSeriesOutlastsPruning},
 		{"PruneKeepsProgramsInUse", pruneKeepsProgramsInUse},
 		{"PruneRacesCreate", pruneRacesCreate},
 		{"PruneRacesReopen", pruneRacesReopen},
@@ -101,6 +102,26 @@ func pruneUpToALimit(w *worker) {
 	w.prunes(at(1), 0, 79)
 }
 
+func aSeriesOutlastsPruning(w *worker) {
+	create := func(id, series string, place int64) stores.Commit {
+		r := root(id)
+		r.Nonce = id
+		return stores.Commit{Create: []stores.Create{{Run: r, Lease: true, Series: series, Place: place}}}
+	}
+	w.commit(create("a", "s", 5))
+	w.commit(create("a", "s", 5)) // a resend
+	w.commit(stores.Commit{Update: &stores.Update{Run: "a", Token: 1, Seq: 1, Release: &stores.Release{Status: stores.Finished}}})
+	w.prunes(at(1), 9, 1)
+	list(w, "tombstones", w.runs(stores.RunFilter{ID: "a"}))
+	w.addProgram(program)
+	w.refuses(create("a", "s", 5), stores.ErrExists)
+	w.refuses(create("b", "s", 4), stores.ErrExists)
+	w.commit(create("b", "other", 4))
+	w.refuses(stores.Commit{Create: append(create("c", "s", 9).Create, stores.Create{Run: root("b")})}, stores.ErrExists)
+	w.commit(create("c", "s", 6))
+	w.refuses(create("d", "s", 6), stores.ErrExists)
+}
+
 func pruneLeavesTombstones(w *worker) {
 	r := root("a")
 	r.Keep, r.Tenant, r.Owner, r.Digest, r.Thread, r.Start = true, "t", "o", "d", "h", "s"
@@ -110,7 +131,7 @@ func pruneLeavesTombstones(w *worker) {
 	w.prunes(at(1), 9, 1)
 	w.prunes(at(1), 9, 0)
 
-	equal(w, "the tombstone", w.get("a"), stores.Run{ID: "a", Root: "a", Tenant: "t", Owner: "o", Digest: "d", Status: stores.Pruned})
+	equal(w, "the tombstone", w.get("a"), stores.Tombstone("a"))
 	for _, f := range []stores.RunFilter{{}, {Root: "a"}, {Owner: new("o")}, {Statuses: []stores.Status{stores.Pruned}}} {
 		list(w, "runs", w.runs(f))
 	}

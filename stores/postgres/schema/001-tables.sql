@@ -25,7 +25,7 @@ CREATE TABLE agrun.runs (
     holder   bigint,      -- the worker that has the lease
     claim    bigint,      -- which of its claims took it
     updater  bigint,      -- the token of the latest update
-    created  timestamptz, -- null in a tombstone
+    created  timestamptz, -- never null, but its indexes are partial
     updated  timestamptz,
     wake     timestamptz,
     ended    timestamptz, -- of roots only
@@ -55,7 +55,7 @@ CREATE TABLE agrun.runs (
 CREATE UNIQUE INDEX runs_by_id ON agrun.runs (id, app COLLATE "POSIX");
 ALTER TABLE agrun.runs REPLICA IDENTITY USING INDEX runs_by_id;
 CREATE INDEX runs_listed ON agrun.runs (app, created, id) WHERE created IS NOT NULL;
-CREATE INDEX runs_by_status ON agrun.runs (app, status, created, id) WHERE status NOT IN ('finished', 'pruned');
+CREATE INDEX runs_by_status ON agrun.runs (app, status, created, id) WHERE status <> 'finished';
 CREATE INDEX runs_by_tenant ON agrun.runs (tenant, app, created, id) WHERE tenant <> '';
 CREATE INDEX runs_by_owner ON agrun.runs (owner, app, created, id) WHERE created IS NOT NULL;
 CREATE INDEX runs_by_start ON agrun.runs (start, app, created, id) WHERE start <> '';
@@ -64,6 +64,13 @@ CREATE INDEX runs_by_root ON agrun.runs (root, app, status) WHERE id <> root;
 CREATE INDEX runs_by_program ON agrun.runs (program);
 CREATE INDEX runs_held ON agrun.runs (app, root) WHERE holder IS NOT NULL;
 CREATE INDEX runs_ended ON agrun.runs (app, ended) WHERE ended IS NOT NULL;
+
+-- The ids of pruned runs that may not be used again.
+CREATE TABLE agrun.tombstones (
+    id  text COLLATE "C" NOT NULL,
+    app text COLLATE "POSIX" NOT NULL,
+    PRIMARY KEY (id, app)
+);
 
 -- The runs that wait for a worker or a timer. Claims search this table alone, so
 -- finished runs cost them nothing. A row changes only under its run's lock.

@@ -70,7 +70,7 @@ DECLARE
     v_ended boolean;
 BEGIN
     SELECT number, id, root, tenant, cap, status, mail, holder INTO r FROM agrun.runs WHERE id = m->>'run' AND app = p_app FOR NO KEY UPDATE;
-    IF NOT FOUND OR r.status = 'pruned' THEN
+    IF NOT FOUND THEN
         a.count := 1;
         RETURN a;
     END IF;
@@ -127,7 +127,13 @@ BEGIN
         RETURN QUERY SELECT CASE WHEN r.nonce <> '' AND r.nonce = c.run->>'nonce' THEN 'created' ELSE 'exists' END,
             c.part::int, NULL::bigint, NULL, NULL, NULL, NULL::jsonb
         FROM jsonb_array_elements(p_more->'creates') WITH ORDINALITY c (run, part)
-        CROSS JOIN LATERAL (SELECT nonce FROM agrun.runs WHERE id = c.run->>'id' AND app = p_app OFFSET 0) r;
+        CROSS JOIN LATERAL (
+            SELECT nonce FROM agrun.runs WHERE id = c.run->>'id' AND app = p_app
+            UNION ALL SELECT '' FROM agrun.tombstones WHERE id = c.run->>'id' AND app = p_app
+            UNION ALL SELECT '' FROM agrun.cells WHERE c.run ? 'series' AND app = p_app AND space = 'series' AND tenant = ''
+                AND key = convert_to(c.run->>'series', 'UTF8') AND count >= (c.run->>'place')::bigint
+            ORDER BY 1 DESC LIMIT 1
+        ) r;
         IF FOUND THEN
             RETURN;
         END IF;
@@ -277,6 +283,11 @@ BEGIN
             RETURNING number, created, cap, id, root, tenant, holder
         )
         INSERT INTO agrun.queue SELECT number, created, cap, false, id, p_app, root, tenant FROM made WHERE holder IS NULL;
+        IF p_more @? '$.creates[*].series' THEN
+            INSERT INTO agrun.cells AS old SELECT max(c.place), p_app, 'series', '', convert_to(c.series, 'UTF8')
+            FROM jsonb_to_recordset(p_more->'creates') c (series text, place bigint) WHERE c.series IS NOT NULL GROUP BY c.series ORDER BY c.series
+            ON CONFLICT (app, space, tenant, key) DO UPDATE SET count = greatest(old.count, excluded.count);
+        END IF;
     END IF;
 
     FOR m IN UPDATE agrun.runs r SET

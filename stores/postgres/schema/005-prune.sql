@@ -50,8 +50,7 @@ BEGIN
         DELETE FROM agrun.cells WHERE app = p_app AND space = 'run/' || v_id AND tenant = '';
         DELETE FROM agrun.runs WHERE id = ANY (v_ids || v_id) AND app = p_app;
         IF top.keep THEN
-            INSERT INTO agrun.runs (number, id, app, status, root, tenant, owner, digest)
-            VALUES (top.number, v_id, p_app, 'pruned', v_id, top.tenant, top.owner, top.digest);
+            INSERT INTO agrun.tombstones VALUES (v_id, p_app);
         END IF;
         v_count := v_count + 1;
     END LOOP;

@@ -61,8 +61,8 @@ func (w *writer) create(creates []stores.Create) error {
 		c := &creates[i]
 		if r := w.row(c.Run.ID); r != nil && r.stored.status != "" {
 			continue // a resend
-		} else if r != nil {
-			return fmt.Errorf("run %s: %w", r.ID, stores.ErrExists)
+		} else if r != nil || w.taken(c.Run.ID) || !w.takePlace(c) {
+			return fmt.Errorf("run %s: %w", c.Run.ID, stores.ErrExists)
 		}
 		if err := w.needProgram(c.Run.Program); err != nil {
 			return err
@@ -82,6 +82,19 @@ func (w *writer) create(creates []stores.Create) error {
 	}
 	w.tx.Put(counter, key(nil).number(number))
 	return nil
+}
+
+// takePlace reports whether c is in no series, or is the latest in it.
+func (w *writer) takePlace(c *stores.Create) bool {
+	if c.Series == "" {
+		return true
+	}
+	raise := stores.Change{Op: stores.Add, Space: stores.SeriesSpace(), Key: c.Series}
+	last, _ := w.cell(&raise)
+	if raise.Delta = c.Place - last.Count; raise.Delta > 0 {
+		w.changeCells([]stores.Change{raise})
+	}
+	return raise.Delta > 0
 }
 
 func (w *writer) needProgram(program string) error {
@@ -165,7 +178,7 @@ func (w *writer) settle(r *row, rel *stores.Release) {
 
 func (w *writer) deliver(m *stores.Mail) stores.Delivery {
 	r := w.row(m.Run)
-	if r == nil || r.Status == stores.Pruned {
+	if r == nil {
 		return stores.NoRun
 	}
 	usedKey := func() key { return w.runKey(r.number).tag(partMailKey).last(m.Key) }

@@ -27,8 +27,14 @@ func (l *Ledger) Export(app string) iter.Seq2[stores.Item, error] {
 func (rd *reader) export(give func(stores.Item) bool) {
 	for ids := rd.tx.Ascend(rd.key(tableID), nil); ids.Next(); {
 		number := readNumber(ids.Value())
-		if !give(stores.Item{Run: &rd.rowAt(number).Run}) {
+		run := stores.Tombstone(string(ids.Suffix()))
+		if number != 0 {
+			run = rd.rowAt(number).Run
+		}
+		if !give(stores.Item{Run: &run}) {
 			return
+		} else if number == 0 {
+			continue
 		}
 		for c := rd.tx.Ascend(rd.runKey(number).tag(partRecord), nil); c.Next(); {
 			give(stores.Item{Record: &stores.Record{Key: string(c.Suffix()), Value: append([]byte{}, c.Value()...)}})

@@ -15,7 +15,7 @@ const (
 	tableEnded   = 'e' // app, time, number: a root run that has ended
 	tableUses    = 'g' // app, program: how many runs name it
 	tableHolds   = 'h' // app, root, space, tenant: the root holds the space
-	tableID      = 'i' // app, id: the run's number
+	tableID      = 'i' // app, id: the run's number, or nothing for a tombstone
 	tableHolders = 'j' // app, space, tenant: how many roots hold it
 	tableLapses  = 'l' // process, session: how often its leases were taken away
 	tableNumber  = 'n' // the last number given
@@ -64,7 +64,7 @@ func (k key) number(n uint64) key { return binary.BigEndian.AppendUint64(k, n) }
 func (k key) time(t time.Time) key { return k.number(uint64(t.UnixMicro()) ^ 1<<63) }
 
 func readNumber(b []byte) uint64 {
-	if b == nil {
+	if len(b) == 0 {
 		return 0
 	}
 	return binary.BigEndian.Uint64(b)

@@ -92,9 +92,11 @@ func (rd *reader) runs(f *stores.RunFilter) (found []stores.Run) {
 	if id != "" {
 		if number := rd.numberOf(id); number != 0 {
 			r := rd.rowAt(number).view()
-			if matches(f, &r) && (f.ID != "" || r.Status != stores.Pruned) && (below == nil || position(&r) < string(below)) {
+			if matches(f, &r) && (below == nil || position(&r) < string(below)) {
 				found = append(found, r)
 			}
+		} else if f.ID != "" && rd.taken(id) {
+			found = append(found, stores.Tombstone(id))
 		}
 		if f.ID != "" {
 			return found

@@ -91,9 +91,7 @@ func (w *writer) pruneRoot(root *row) bool {
 	w.deleteAll(w.spaceKey(stores.RunSpace(root.ID)))
 	w.letGo(root.ID)
 	if root.Keep {
-		w.writeRow(&row{number: root.number, Run: stores.Run{
-			ID: root.ID, Root: root.Root, Tenant: root.Tenant, Owner: root.Owner, Digest: root.Digest, Status: stores.Pruned,
-		}})
+		w.tx.Put(w.key(tableID).last(root.ID), nil)
 	}
 	return true
 }

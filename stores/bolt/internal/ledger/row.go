@@ -85,6 +85,9 @@ func (rd *reader) numberOf(id string) uint64 {
 	return readNumber(rd.tx.Get(rd.key(tableID).last(id)))
 }
 
+// taken reports whether an id has a run or a tombstone.
+func (rd *reader) taken(id string) bool { return rd.tx.Has(rd.key(tableID).last(id)) }
+
 func (rd *reader) rowAt(number uint64) *row {
 	r := &row{number: number}
 	c := codec.Reader(rd.tx.Get(rd.runKey(number)))

@@ -65,6 +65,8 @@ func codeCommit(c *codec.Coder, v *stores.Commit) {
 		codeRun(c, &v.Run)
 		codec.List(c, &v.Records, codeRecord)
 		codec.Bool(c, &v.Lease)
+		codec.String(c, &v.Series)
+		codec.Int(c, &v.Place)
 	})
 	codec.Optional(c, &v.Update, codeUpdate)
 	codec.List(c, &v.Mail, codeMail)
