@@ -77,6 +77,8 @@ type create struct {
 	Digest  string    `json:"digest"`
 	Nonce   string    `json:"nonce"`
 	State   blob      `json:"state,omitzero"`
+	Series  string    `json:"series,omitzero"`
+	Place   int64     `json:"place,omitzero"`
 }
 
 // A step is one case of agrun.apply_steps.
@@ -230,7 +232,7 @@ func (b *batch) addCreate(r *request, c *stores.Create) {
 	b.more.Creates = append(b.more.Creates, create{
 		of: r, Slot: slot, Lease: c.Lease, At: r.Now.UTC(), Cap: min(run.Limit, math.MaxInt32), Keep: run.Keep, ID: run.ID, Root: cmp.Or(run.Root, run.ID),
 		Parent: run.Parent, Tenant: run.Tenant, Owner: run.Owner, Thread: run.Thread, Start: run.Start,
-		Program: run.Program, Digest: run.Digest, Nonce: run.Nonce, State: b.blob(run.State),
+		Program: run.Program, Digest: run.Digest, Nonce: run.Nonce, State: b.blob(run.State), Series: c.Series, Place: c.Place,
 	})
 	for _, record := range c.Records {
 		u := r.Update
