@@ -33,7 +33,7 @@ func gauges() [4]gauge {
 const (
 	stateGauge = 3
 	// tombstoneMB is room for what stays of a run whose id its caller chose.
-	tombstoneMB = 300 / 1e6
+	tombstoneMB = 150 / 1e6
 )
 
 // sample needs Linux's /proc. Memory leaves out mapped files, which the system takes back
