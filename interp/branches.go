@@ -66,6 +66,9 @@ func (x *execution) each(s *scope, f *frame, n *dsl.Node, in string) (string, er
 	if items.Len() > n.MaxItems {
 		return "", faultf("limit.items", "each got %d items, and its max_items is %d", items.Len(), n.MaxItems)
 	}
+	if err := x.noteItems(f, in, items); err != nil {
+		return "", err
+	}
 	fan := &fanOut{
 		count: items.Len(), limit: n.MaxConcurrency, collect: n.Collect, report: true, name: strconv.Itoa,
 		branch: func(s *scope, f *frame, i int) (string, error) {

@@ -101,7 +101,8 @@ func (c *Context) mismatch(f *frame, old *journal.Entry, effect *Effect, hash ui
 	if old.State == journal.Intent {
 		x.lostLocked(f)
 	}
-	if old.Write && old.State != journal.Failed && old.State != journal.Again {
+	if wrote(old) {
+		x.oustLocked(old)
 		e.State, e.Unsafe = journal.Unknown, true
 		e.N++
 		e.Fault = faultf(codeFailed, "this step has already sent %s with other arguments, and that was not undone", old.Label)

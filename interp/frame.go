@@ -28,7 +28,9 @@ const (
 	slotSpent    = "\x01spent"    // what a branch has spent under budgets
 	slotPool     = "\x01pool"     // at a fan-out that has placed children, what is gone of each budget
 	slotGrant    = "\x01grant"    // what a handler's work elsewhere was given, and has cost
-	slotPassed   = "\x01passed"   // a function has passed over a write that it sent before a retry
+	slotPassed   = "\x01passed"   // a function or an item has a write that it sent elsewhere before a retry
+	slotItems    = "\x01items"    // the list that an each was last given
+	slotOusted   = "\x01ousted"   // at the top, writes whose places other requests have taken
 	slotSignals  = "\x01signals"  // at the top, signals that nothing has waited for yet
 	slotHold     = "\x01hold"     // at the top, a pause about the run as a whole
 
@@ -211,8 +213,11 @@ func (x *execution) collapseLocked(s *scope, f *frame, e *journal.Entry) {
 	}
 	x.notePassedLocked(f)
 	for _, k := range f.kids {
-		x.dropLocked(k)
+		if k.name != slotCaught {
+			x.dropLocked(k)
+		}
 	}
+	x.dropLocked(f.kid(slotCaught)) // last, as it tells a probe which of the rest no replay comes to
 	f.kids = nil
 	x.setLocked(f, e)
 }

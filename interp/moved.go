@@ -4,12 +4,16 @@ import (
 	"strconv"
 	"strings"
 
+	"go.starlark.net/starlark"
+
+	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp/internal/journal"
 )
 
 // A function's effects are known by their order. On a retry of the run, another result may bring
 // a write to a new place, where nothing says that it has been sent. Its address may have changed
 // with that result, so any write is in doubt while the function has one that the retry has not come to.
+// So is one that has lost its old place to another request, and any of an item that has moved in its list.
 
 // doubtLocked leaves the write e, which is new at f, for an operator to settle if it may
 // have been sent from another place. It reports whether it did.
@@ -17,34 +21,91 @@ func (x *execution) doubtLocked(f *frame, e *journal.Entry) bool {
 	if !e.Write {
 		return false
 	}
-	sent := x.sentNearLocked(f)
+	sent := x.sentNearLocked(f, e.Hash)
 	if sent != "" {
 		e.State, e.Unsafe, e.N = journal.Unknown, true, e.N+1
-		e.Fault = faultf(codeFailed, "this step has already sent %s from another place in its code, and that was not undone", sent)
+		e.Fault = faultf(codeFailed, "the run has already sent %s from another place, and that was not undone", sent)
 	}
 	return sent != ""
 }
 
-// sentNearLocked names a write that a function around f has sent, and that the retry has not come to.
-func (x *execution) sentNearLocked(f *frame) string {
+// sentNearLocked names a write that was sent before a retry, and that the work at f, which has that hash, could repeat.
+func (x *execution) sentNearLocked(f *frame, hash uint64) string {
 	if x.sum.Epoch == 0 && x.spec.Doubt == "" || x.probe != nil {
 		return ""
 	}
 	var via *frame
 	for ; f.parent != nil; via, f = f, f.parent {
-		if f.slot(slotEpoch) != nil || f.name == slotUndo { // what is being redone is meant to be sent again
+		// What is being redone is meant to be sent again. An effect's own epoch says only that it once changed.
+		if via != nil && f.slot(slotEpoch) != nil || f.name == slotUndo {
 			return ""
 		}
 		if sent := sentBeside(f, via); sent != nil {
 			return sent.Label
 		}
 	}
+	if sent := x.top.kid(slotOusted).slot(strconv.FormatUint(hash, 36)); sent != nil {
+		return sent.Label
+	}
 	return x.spec.Doubt
 }
 
+// oustLocked remembers a write whose place another request takes.
+func (x *execution) oustLocked(sent *journal.Entry) {
+	slot := x.top.grow(slotOusted).grow(strconv.FormatUint(sent.Hash, 36))
+	x.settleLocked(journal.MarkEvent, slot, &journal.Entry{State: journal.Begun, Label: sent.Label})
+}
+
+// noteItems remembers the list of the each at f, where a step that is done again could change it.
+// If it has changed, each item that has written from another place in it is told so.
+func (x *execution) noteItems(f *frame, in string, items starlark.Indexable) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	old := f.slot(slotItems)
+	if x.probe != nil || old == nil && x.sum.Undos == 0 && x.row.Parent == "" || old != nil && old.Value == in {
+		return nil
+	}
+	if old != nil {
+		list, err := x.unpack(old.Value)
+		if err != nil {
+			return err
+		}
+		x.traceItemsLocked(f, itemKeys(list.(starlark.Indexable)), itemKeys(items))
+	}
+	x.settleLocked(journal.MarkEvent, f.grow(slotItems), &journal.Entry{State: journal.Begun, Value: in})
+	return nil
+}
+
+func itemKeys(items starlark.Indexable) []string {
+	keys := make([]string, items.Len())
+	for i := range keys {
+		keys[i], _ = dsl.Encode(items.Index(i)) // it has just been decoded
+	}
+	return keys
+}
+
+func (x *execution) traceItemsLocked(f *frame, before, now []string) {
+	sent := map[string]string{}
+	stays := func(i int) bool { return i < len(before) && i < len(now) && before[i] == now[i] }
+	for i, item := range before {
+		if e := unreached(f.kid(branchPrefix+strconv.Itoa(i)), true); e != nil && !stays(i) {
+			sent[item] = e.Label
+		}
+	}
+	for i, item := range now {
+		if label, moved := sent[item]; moved && !stays(i) {
+			slot := f.grow(branchPrefix + strconv.Itoa(i)).grow(slotPassed)
+			x.settleLocked(journal.MarkEvent, slot, &journal.Entry{State: journal.Begun, Label: label})
+		}
+	}
+}
+
 // sentBeside looks, if f is an effect of a function, at what that function passed over,
-// at what it did at f other than through via, and at what it did later.
+// at what it did at f other than through via, and at what it did later. For a branch, it gives what that was told.
 func sentBeside(f, via *frame) *journal.Entry {
+	if strings.HasPrefix(f.name, branchPrefix) {
+		return f.slot(slotPassed)
+	}
 	n, err := strconv.Atoi(f.name)
 	if err != nil {
 		return nil
@@ -73,10 +134,13 @@ func sentBeside(f, via *frame) *journal.Entry {
 // enters work whose failure was caught, so that counts only if it is still ahead.
 func unreached(f *frame, ahead bool) (found *journal.Entry) {
 	f.walk(func(d *frame) bool {
-		if found == nil && d.entry != nil && !d.visited && stands(d) {
+		if found != nil || !ahead && skipped(d) {
+			return false
+		}
+		if d.entry != nil && !d.visited && stands(d) {
 			found = d.entry
 		}
-		return found == nil && (ahead || d.slot(slotCaught) == nil)
+		return true
 	})
 	return found
 }

@@ -75,7 +75,7 @@ func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in strin
 	spec := &journal.Spec{
 		Version: journal.Version, Seed: x.spec.Seed, Input: in, Values: x.spec.Values, Meta: x.childMeta(s),
 		Budgets: s.budgets, Node: n.ID, Path: slot.parent.path, Depth: s.run.depth, MaxDepth: s.run.maxDepth,
-		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing, Doubt: x.sentNearLocked(slot), Parts: parts,
+		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing, Doubt: x.sentNearLocked(slot, hash), Parts: parts,
 	}
 	if n.Body.Kind != dsl.CallNode || n.Body.Component.Kind != "workflow" { // a workflow has its own
 		spec.RunInput, spec.Memory = s.run.input, x.memoryLocked(s)

@@ -60,11 +60,28 @@ func (p *probe) mismatch(e *journal.Entry) error {
 
 // dropped checks that the replay came to every write below f.
 func (p *probe) dropped(f *frame) {
-	f.walk(func(d *frame) bool {
-		if e := d.entry; e != nil && !d.visited && mattersTo(e) && (!p.guesses() || stands(d)) {
-			_ = p.mismatch(e) // kept in p
+	walkReplayed(f, func(d *frame) {
+		if !d.visited && mattersTo(d.entry) && (!p.guesses() || stands(d)) {
+			_ = p.mismatch(d.entry) // kept in p
 		}
-		return d.slot(slotCaught) == nil
+	})
+}
+
+// skipped reports whether f is work whose failure was caught. A replay goes straight to the handler, if any.
+func skipped(f *frame) bool {
+	return f.parent != nil && f.parent.parent != nil && f.name != slotHandler && f.parent.slot(slotCaught) != nil
+}
+
+// walkReplayed visits the frames at or below f that have entries, and that a replay can come to.
+func walkReplayed(f *frame, visit func(*frame)) {
+	f.walk(func(d *frame) bool {
+		if skipped(d) {
+			return false
+		}
+		if d.entry != nil {
+			visit(d)
+		}
+		return true
 	})
 }
 
@@ -127,11 +144,10 @@ func (e *Engine) rehearse(row stores.Run, p *probe, prepare func(*execution) err
 	if _, _, err := x.pass(); isHalted(err) {
 		return err
 	}
-	x.top.walk(func(f *frame) bool {
-		if f.entry != nil && !f.visited && needed(x, f) {
+	walkReplayed(x.top, func(f *frame) {
+		if !f.visited && needed(x, f) {
 			_ = p.mismatch(f.entry) // kept in p
 		}
-		return f == x.top || f.slot(slotCaught) == nil
 	})
 	return p.refusal
 }
@@ -182,11 +198,10 @@ func (e *Engine) traceWrites(row stores.Run, m *journal.Mail) error {
 			}
 		}
 		err = x.rewind(m)
-		x.top.walk(func(f *frame) bool {
-			if f.name == slotChild && f.entry != nil && !outstanding(f.entry) && stands(f) {
+		walkReplayed(x.top, func(f *frame) {
+			if f.name == slotChild && !outstanding(f.entry) && stands(f) {
 				children = append(children, f.entry)
 			}
-			return f == x.top || f.slot(slotCaught) == nil
 		})
 		return err
 	}, func(_ *execution, f *frame) bool { return stands(f) })
