@@ -114,7 +114,7 @@ func (x *execution) reserveLocked(s *scope, f *frame, intent *journal.Entry) err
 			change := counterChange(stores.Reserve, l.counter, charge.Amount)
 			change.Limit = int64(l.amount)
 			t.Cells, charge.Counters = append(t.Cells, change), append(charge.Counters, l.counter)
-			if intent.Kind == kindPledge {
+			if intent.Kind == kindPledge || charge.Share {
 				t.Cells = append(t.Cells, counterChange(stores.Add, keptCounter(l.counter), charge.Amount))
 			}
 		}

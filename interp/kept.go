@@ -17,7 +17,7 @@ import (
 // begun. As the reply is stored, the pledge is discharged and the rest of its share goes back.
 func (a *Attempt) Ended() { a.ended = true }
 
-// keptCounter counts how much of a budget's counter is kept, and so may come back.
+// keptCounter counts how much of a budget's counter is shares, in flight or kept, and so may come back.
 func keptCounter(c journal.Counter) journal.Counter {
 	c.Key = "kept/" + c.Key
 	return c
@@ -49,6 +49,9 @@ func (x *execution) countKeptLocked(counters []journal.Counter, delta int64) {
 
 // landLocked replaces the reservation of the request at f with the ledger row for what it spent, if anything.
 func (x *execution) landLocked(f *frame, reserved, row *journal.Charge, ended bool) {
+	if reserved.Share {
+		x.countKeptLocked(reserved.Counters, -reserved.Amount)
+	}
 	var u *frame
 	if reserved.Share || reserved.Metered && reserved.Amount == 0 {
 		u = x.pledgeOverLocked(f.parent)

@@ -115,7 +115,7 @@ func (c *Context) announceShare(e *journal.Entry, effect *Effect, a *Attempt) (g
 	}
 }
 
-// share gives what a request at f can have now, what would be its due, and the most that pledges keep of one budget.
+// share gives what a request at f can have now, what would be its due, and the most that pledges and other workers keep of one budget.
 func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wanted, mostKept dsl.Money, _ error) {
 	x := c.x
 	if err := x.sync(); err != nil { // what was reserved and not spent is given back first
@@ -127,6 +127,7 @@ func (c *Context) share(f *frame, limits []limit, held []dsl.Money) (amount, wan
 			return 0, 0, 0, err
 		}
 		left := max(l.amount-used, 0)
+		kept = max(kept-held[i], 0) // the store counts both
 		due := min(left+held[i]+kept, l.amount)
 		if !x.perRun(l) { // other runs need some too
 			due = max(min(due, dsl.Dollar), (due-kept)/8)

@@ -178,12 +178,11 @@ func (x *execution) notePools(f *frame, limits []limit) error {
 func (x *execution) spentOf(l limit) (dsl.Money, error) {
 	x.returning.Lock()
 	defer x.returning.Unlock()
-	held, _ := x.eng.shares.read([]limit{l})
 	if err := x.sync(); err != nil {
 		return 0, err
 	}
 	used, kept, err := x.standing(l)
-	return max(used-kept-held[0], 0), err
+	return max(used-kept, 0), err
 }
 
 // partsLocked gives the parts of a child that is placed at f.
