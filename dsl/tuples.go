@@ -9,7 +9,15 @@ import (
 // Starlark hashes and prints a tuple by recursion, and has no hook where one is made or hashed.
 // So the values of a thread that has run for long enough to build a dangerous one are searched.
 
-// holdsDeepTuple finds what a loop such as `chain = (item, chain)` builds, wherever the thread's
+const (
+	// maxOpened bounds the lists, dicts, sets and closures that one search looks into, so that
+	// a function with millions of rows is not slowed. Those nearest to a variable come first.
+	maxOpened = 20_000
+	// cheapTuple is how many values a tuple may lead to, and be counted again rather than remembered.
+	cheapTuple = 32
+)
+
+// holdsDeepTuple finds what a loop such as `chain = (item, chain)` builds, where the thread's
 // variables lead to it. It also says how many values it looked at.
 func holdsDeepTuple(thread *starlark.Thread) (deep bool, values int) {
 	s := tupleSearch{seen: map[starlark.Value]bool{}, heights: map[tupleID]int{}}
@@ -26,11 +34,8 @@ func holdsDeepTuple(thread *starlark.Thread) (deep bool, values int) {
 			}
 		}
 	}
-	for len(s.pending) > 0 && !s.deep {
-		last := len(s.pending) - 1
-		container := s.pending[last]
-		s.pending = s.pending[:last]
-		s.open(container)
+	for i := 0; i < len(s.containers) && !s.deep; i++ {
+		s.open(s.containers[i])
 	}
 	return s.deep, s.values
 }
@@ -46,11 +51,11 @@ func uncaptured(v starlark.Value) starlark.Value {
 }
 
 type tupleSearch struct {
-	pending []starlark.Value // containers other than tuples, which may be nested to any depth
-	seen    map[starlark.Value]bool
-	heights map[tupleID]int // of tuples that hold tuples, as they may be shared many times over
-	values  int
-	deep    bool
+	containers []starlark.Value // other than tuples and records; they may be nested to any depth
+	seen       map[starlark.Value]bool
+	heights    map[tupleID]int // tuples may be shared many times over
+	values     int
+	deep       bool
 }
 
 type tupleID struct {
@@ -68,8 +73,8 @@ func (s *tupleSearch) height(v starlark.Value, above int) int {
 	case *Record:
 		items = v.values
 	case *starlark.List, *starlark.Dict, *starlark.Set, *starlark.Function:
-		if !s.seen[v] {
-			s.seen[v], s.pending = true, append(s.pending, v)
+		if len(s.containers) < maxOpened && !s.seen[v] {
+			s.seen[v], s.containers = true, append(s.containers, v)
 		}
 	}
 	if s.deep = s.deep || above > maxTupleNesting; s.deep || len(items) == 0 {
@@ -77,11 +82,11 @@ func (s *tupleSearch) height(v starlark.Value, above int) int {
 	}
 	id := tupleID{&items[0], len(items)}
 	height, known := s.heights[id]
-	if !known {
+	if before := s.values; !known {
 		for _, item := range items {
 			height = max(height, s.height(item, above+1))
 		}
-		if height++; height > 1 || len(items) > 16 {
+		if height++; s.values-before > cheapTuple {
 			s.heights[id] = height
 		}
 	}
