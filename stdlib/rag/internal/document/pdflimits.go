@@ -6,7 +6,7 @@ import "time"
 // what reading may take is in step with the file's size, far above what a real one needs.
 
 func pdfTime(size int) time.Duration {
-	return min(10*time.Second+time.Duration(size)*time.Minute>>20, 2*time.Minute).Round(time.Second)
+	return min(10*time.Second+time.Duration(size)*time.Minute>>20, 10*time.Minute).Round(time.Second)
 }
 
 func pdfBytes(size int) uint64 { return min(96<<20+128*uint64(size), 512<<20) }
