@@ -114,7 +114,7 @@ func (t *runner) work(ctx context.Context, e *interp.Engine, prog *dsl.Program) 
 		}
 		if err == nil && mark.IsZero() {
 			if mark, err = t.resume(ctx, e); err == nil {
-				e.Log().Info("cron scheduled", "cron", t.name, "next", t.schedule.next(e.Now()).Format(time.RFC3339))
+				t.announce(e, mark)
 			}
 		}
 		if err == nil {
@@ -133,6 +133,17 @@ func (t *runner) work(ctx context.Context, e *interp.Engine, prog *dsl.Program) 
 		}
 		sleepUntil(ctx, e.Clock(), wake)
 	}
+}
+
+// announce logs when the cron will next fire, which is never before its mark.
+func (t *runner) announce(e *interp.Engine, mark time.Time) {
+	from := e.Now()
+	if mark.After(from.Add(grace)) {
+		e.Log().Warn("a cron has fired ahead of this clock, and rests until then; if that clock was wrong, give the cron another name",
+			"cron", t.name, "until", mark.Format(time.RFC3339))
+		from = mark
+	}
+	e.Log().Info("cron scheduled", "cron", t.name, "next", t.schedule.next(from).Format(time.RFC3339))
 }
 
 func sleepUntil(ctx context.Context, clock interp.Clock, t time.Time) {
@@ -222,6 +233,7 @@ func (t *runner) fire(ctx context.Context, e *interp.Engine, at time.Time) error
 		e.Log().Info("cron fired", "cron", t.name, "run", id)
 	}
 	if errors.Is(err, interp.ErrConflict) { // another version of the app has started it, or a later one
+		e.Log().Warn("a firing is not started, as it or a later one has been", "cron", t.name, "scheduled", at.Format(time.RFC3339))
 		return nil
 	}
 	return err

@@ -126,7 +126,7 @@ func (h *hook) deliver(s *serve.Server, w http.ResponseWriter, r *http.Request) 
 	if id, err = e.Start(r.Context(), req); errors.Is(err, interp.ErrInvalid) {
 		return badDelivery("input.invalid", err)
 	} else if errors.Is(err, interp.ErrConflict) {
-		e.Log().Warn("a delivery that was seen before came with another input, and starts nothing", "path", h.path, "run", req.ID)
+		e.Log().Warn("a delivery that was seen before starts nothing, though it has another input or its run was pruned", "path", h.path, "run", req.ID)
 	} else if err != nil {
 		e.Log().Error("a delivery could not be stored", "path", h.path, "error", err)
 		return &serve.Problem{Status: http.StatusServiceUnavailable, Code: "webhook.unavailable", Message: "the delivery was not stored; send it again", RetryAfter: retryWait}
