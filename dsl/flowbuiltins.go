@@ -213,6 +213,9 @@ func newParallel(c *Call) (starlark.Value, error) {
 	}
 	err = c.entries("branches", func(key starlark.Value, flow *Node) error {
 		name, _ := starlark.AsString(key)
+		if len(name) > 200 { // it is part of every address inside it
+			return c.Errorf("branches", "the name %q has %d bytes, and the most is 200\nto work on each of several long texts, use each", shorten(name), len(name))
+		}
 		n.Branches = append(n.Branches, Branch{name, flow})
 		return nil
 	})

@@ -186,7 +186,7 @@ func (c *Context) conclude(f *frame, e journal.Entry, effect *Effect, a *Attempt
 	reserved := e.Charge
 	e.Charge, e.At = nil, x.now()
 
-	x.mu.Lock()
+	x.lockWithRoom()
 	if reserved != nil {
 		x.landLocked(f, reserved, actualCharge(reserved, a, failure), a.ended)
 	}

@@ -28,6 +28,9 @@ type scope struct {
 // eval runs a node in the frame f, and gives its encoded output. Running it again
 // in the same frame, after a crash or a wait, carries on where it left off.
 func (x *execution) eval(s *scope, f *frame, n *dsl.Node, in string) (string, error) {
+	if len(f.path) > maxAddress {
+		return "", faultf("limit.depth", "%s: nodes are nested too deeply here; nest fewer, or give them shorter names", n.Pos)
+	}
 	if n.Name == "" {
 		return x.evalKind(s, f, n, in)
 	}
@@ -126,7 +129,7 @@ func (x *execution) recorded(s *scope, f *frame, name, kind, in string, body fun
 	}
 	x.emit(s, ended, own)
 
-	x.mu.Lock()
+	x.lockWithRoom()
 	defer x.mu.Unlock()
 	if first && batch == x.next { // its beginning is not yet committed, so one line will do
 		step.Input, step.Start = in, line.Entry.Start

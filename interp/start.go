@@ -74,7 +74,10 @@ func (e *Engine) Run(ctx context.Context, r Request) (*Run, error) {
 		run, err = e.wait(ctx, id, id, w, false)
 	}
 	if err != nil {
-		if unstored := e.stored(id); unstored != nil {
+		unstored := e.stored(id)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if unstored = cmp.Or(w.unstored, unstored); unstored != nil {
 			return nil, unstored
 		}
 		return &Run{ID: id, Status: stores.Running}, err

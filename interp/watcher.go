@@ -1,6 +1,8 @@
 package interp
 
 import (
+	"cmp"
+
 	"github.com/agrun/agrun/stores"
 )
 
@@ -11,6 +13,8 @@ type watcher struct {
 	// output is that of ended, which spares reading it back.
 	output []byte
 	err    error
+	// unstored is why a run that was begun lazily has been given up.
+	unstored error
 }
 
 func (e *Engine) watch(root string) (*watcher, func()) {
@@ -51,11 +55,24 @@ func pokeAll(watchers []*watcher) {
 }
 
 // trouble tells those who wait on a run that the worker cannot go on with it for now.
+// One that is not yet stored is given up: it has written nothing, and its id could not be given out.
 func (e *Engine) trouble(root string, err error) {
+	e.mu.Lock()
+	x := e.active[root]
+	e.mu.Unlock()
+	var unstored error
+	if x != nil {
+		x.mu.Lock()
+		if x.create != nil {
+			unstored = err
+			x.halt(&halted{err})
+		}
+		x.mu.Unlock()
+	}
 	e.mu.Lock()
 	watchers := e.watchers[root]
 	for _, w := range watchers {
-		w.err = err
+		w.err, w.unstored = err, cmp.Or(w.unstored, unstored)
 	}
 	pokeAll(watchers)
 	e.mu.Unlock()
