@@ -67,6 +67,9 @@ func encodeCSV(c *dsl.Call) (starlark.Value, error) {
 		return nil, err
 	}
 	w.Comma = cmp.Or(delimiter, ',')
+	if err := checkCells(c); err != nil {
+		return nil, err
+	}
 	text, err := dsl.Any.ToJSON(c.Value("rows"))
 	if err != nil {
 		return nil, failed(c, err)
@@ -90,7 +93,7 @@ func encodeCSV(c *dsl.Call) (starlark.Value, error) {
 		}
 	}
 	if len(columns) > maxColumns || len(columns)*len(rows) > maxCells {
-		return nil, dsl.Errorf("limit.size", "%s: %d rows of %d columns are past the limit of %d columns or %d cells", c.Name(), len(rows), len(columns), maxColumns, maxCells)
+		return nil, tooManyCells(c, len(rows), len(columns))
 	}
 	places := make(map[string]int, len(columns))
 	for i, name := range columns {
@@ -132,6 +135,25 @@ func encodeCSV(c *dsl.Call) (starlark.Value, error) {
 	return starlark.String(out.String()), nil
 }
 
+// checkCells refuses rows whose lengths alone are past the limits, before any is converted.
+func checkCells(c *dsl.Call) error {
+	rows, ok := c.Value("rows").(starlark.Indexable)
+	for i, cells := 0, 0; ok && i < rows.Len(); i++ {
+		row := rows.Index(i)
+		_, keyed := row.(starlark.Mapping) // and so columns may pick from it
+		if sequence, ok := row.(starlark.Sequence); ok {
+			if cells += sequence.Len(); cells > maxCells || !keyed && sequence.Len() > maxColumns {
+				return tooManyCells(c, rows.Len(), sequence.Len())
+			}
+		}
+	}
+	return nil
+}
+
+func tooManyCells(c *dsl.Call, rows, columns int) error {
+	return dsl.Errorf("limit.size", "%s: a table of %d by %d is past the limit of %d columns or %d cells", c.Name(), rows, columns, maxColumns, maxCells)
+}
+
 func cellText(v gjson.Result) string {
 	if v.Type == gjson.String || v.Type == gjson.Null {
 		return v.Str
@@ -142,7 +164,7 @@ func cellText(v gjson.Result) string {
 // isFormula reports whether a spreadsheet might run a cell. It looks past apostrophes,
 // so that one which was added can be told from one which was there.
 func isFormula(cell string) bool {
-	cell = strings.TrimLeft(cell, "' \t\r\n")
+	cell = strings.TrimLeft(cell, "' \t\r\n\ufeff") // the last vanishes at the start of a file
 	return cell != "" && strings.ContainsRune("=+-@", rune(cell[0])) && !isNumber(cell)
 }
 

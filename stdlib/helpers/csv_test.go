@@ -34,10 +34,16 @@ csv.decode("a\nNaN", type = record("R", a = float))  =>  !csv.decode: line 2: a:
 csv.decode("a\n" + "1\n" * 200000)  =>  !there are too many short rows to make a dict of each; give a record as the type
 len(csv.decode("a\n" + "1\n" * 200000, type = record("R", a = int)))  =>  200000
 csv.decode("a\n" + "1," * 20000)  =>  !the row after line 1 has more than 4 MiB or 16384 cells; look there for a quote that is never closed
+csv.decode("1," * 16384)  =>  !the first row has more than 4 MiB or 16384 cells; look there for a quote that is never closed
+len(csv.decode(csv.encode([[1] * 16384]), header = False)[0])  =>  16384
+csv.encode([[1] * 16385])  =>  !csv.encode: a table of 1 by 16385 is past the limit of 16384 columns or 50000000 cells
+csv.encode([[1] * 1000] * 50001)  =>  !csv.encode: a table of 50001 by 1000 is past the limit of 16384 columns or 50000000 cells
+csv.encode([{str(i): 1} for i in range(7072)])  =>  !csv.encode: a table of 7072 by 7072 is past the limit of 16384 columns or 50000000 cells
 csv.encode([Line(sku = 'a,"b"', cents = -5), {"sku": None, "tags": [1, "x"], "ok": True}])  =>  "sku,cents,tags,ok\n\"a,\"\"b\"\"\",-5,,\n,,\"[1,\"\"x\"\"]\",true\n"
 [csv.encode([{"a": 1, "b": 2}], columns = ["b"]), csv.encode([(1, 2.5)], columns = ["a", "b"], delimiter = ";"), csv.encode([], columns = ["a"]), csv.encode([])]  =>  ["b\n2\n", "a;b\n1;2.5\n", "a\n", ""]
 csv.encode([["=1+1", "+49 30", "-2+3", "@SUM(A1)", "\t=1", "-1.5e3", "+7", "-", "a=b"]])  =>  "'=1+1,'+49 30,'-2+3,'@SUM(A1),'\t=1,-1.5e3,+7,'-,a=b\n"
 [csv.encode([{"=a": "=b"}]), csv.encode([{"=a": "=b"}], escape = False), csv.decode("a\n'=b", escape = False)]  =>  ["'=a\n'=b\n", "=a\n=b\n", [{"a": "'=b"}]]
+csv.encode([["\ufeff=1+1"]])  =>  "'\ufeff=1+1\n"
 csv.encode([{"a": 1}], columns = ["A"])  =>  !csv.encode: columns: no row has "A"
 csv.encode([{"a": 1}, [1]])  =>  !csv.encode: rows: [1] is [1]
 csv.encode([[1, 2]], columns = ["a"])  =>  !csv.encode: rows[0] has 2 cells, for 1 column

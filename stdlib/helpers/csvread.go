@@ -122,7 +122,11 @@ func (t *csvTable) next() ([]string, error) {
 		broken, _ := errors.AsType[*csv.ParseError](err)
 		switch {
 		case t.source.N == 0 || len(cells) > maxColumns:
-			return nil, dsl.Errorf("limit.size", "the row after line %d has more than %d MiB or %d cells; look there for a quote that is never closed", t.line, maxRow>>20, maxColumns)
+			row := "the first row"
+			if t.line > 0 {
+				row = fmt.Sprint("the row after line ", t.line)
+			}
+			return nil, dsl.Errorf("limit.size", "%s has more than %d MiB or %d cells; look there for a quote that is never closed", row, maxRow>>20, maxColumns)
 		case errors.Is(err, io.EOF):
 			return nil, nil
 		case errors.Is(err, csv.ErrBareQuote):
