@@ -156,9 +156,12 @@ func runBuiltins() []*dsl.Builtin {
 			Doc: "Adds to the run's spend, once. It is the error `limit.budget` where the amount does not fit.",
 			Params: []dsl.Param{
 				{Name: "usd", Type: dsl.Dollars, Doc: "The amount."},
-				{Name: "ledger_key", Type: dsl.Str, Optional: true, Doc: "What it is for. The default is `tool:` and the step's name."},
+				{Name: "ledger_key", Type: dsl.Str, Optional: true, Doc: "What it is for, in at most 200 bytes. The default is `tool:` and the step's name."},
 			},
 			Fn: inRun(func(c *Context, call *dsl.Call) (starlark.Value, error) {
+				if size := len(call.String("ledger_key")); size > 200 { // each commit, and each scrape of the metrics, holds all keys
+					return nil, dsl.Errorf("limit.size", "a ledger key has at most 200 bytes, and this one has %d", size)
+				}
 				return starlark.None, c.Charge(cmp.Or(call.String("ledger_key"), c.s.ledger, "tool:"+baseName(c.s.step)), call.Money("usd"))
 			}),
 		},

@@ -20,6 +20,7 @@ func (c *cli) devCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, args []string) error { return c.dev(cmd.Context(), appArg(args), &o) },
 	}
 	o.flags(cmd.Flags())
+	c.metricsFlag(cmd.Flags())
 	return cmd
 }
 

@@ -169,7 +169,8 @@ func threadView(r *request, _ parts) (parts, time.Duration, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if turns = append(turns, turn{r.trim(run), input, r.page.news.of(run, r.Operator)}); run.Status == stores.Running {
+		run.Output = shown(run.Output) // the run's own view has all of it
+		if turns = append(turns, turn{r.trim(run), shown(input), r.page.news.of(run, r.Operator)}); run.Status == stores.Running {
 			pause = lively
 		}
 	}
