@@ -122,10 +122,10 @@ func (a *app) close() {
 // command spells an agrun command for this app and state, ready to paste into a shell.
 func (a *app) command(words ...string) string {
 	if a.path != defaultApp {
-		words = append(words, "--app", a.path)
+		words = append(words, "--app", filepath.ToSlash(a.path)) // which no shell needs quoted
 	}
 	if a.cli.state != "" {
-		words = append(words, "--state", shownState(a.cli.state))
+		words = append(words, "--state", filepath.ToSlash(shownState(a.cli.state)))
 	}
 	line := "agrun"
 	for _, w := range words {

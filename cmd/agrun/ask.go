@@ -166,7 +166,7 @@ func typed(t *dsl.Type, line string) json.RawMessage {
 // askPause has the person answer a pause. It reports false if they leave it open.
 func (a *app) askPause(ctx context.Context, p interp.Pause) (answered bool, err error) {
 	c := a.cli
-	c.note("%s %s asks: %s (Ctrl-D leaves it open)", mark("waiting"), p.Step, p.Name)
+	c.note("%s %s asks: %s (%s leaves it open)", mark("waiting"), p.Step, p.Name, endOfInput)
 	if string(p.Payload) != "null" {
 		payload, _ := json.MarshalIndent(p.Payload, "  ", "  ") // whole, since this is what is approved
 		c.note("  %s", payload)

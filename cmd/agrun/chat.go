@@ -63,7 +63,7 @@ func (c *chat) read(ctx context.Context, prompt string) (string, bool) {
 }
 
 func (c *chat) converse(ctx context.Context) error {
-	c.cli.note("talking to %s; end with Ctrl-D, and carry on later with --thread %s", c.component.Name, shellQuote(c.request.Thread))
+	c.cli.note("talking to %s; end with %s, and carry on later with --thread %s", c.component.Name, endOfInput, shellQuote(c.request.Thread))
 
 	// A turn that was left open holds the thread, so it comes first.
 	open, err := c.engine.List(ctx, stores.RunFilter{

@@ -76,7 +76,7 @@ func nextSteps(dir string, t templates.Template) string {
 	}
 	steps += ":\n"
 	if dir != "." {
-		steps += "    cd " + shellQuote(dir) + "\n"
+		steps += "    cd " + shellQuote(filepath.ToSlash(dir)) + "\n"
 	}
 	return steps + "    agrun test\n    agrun " + t.Run + "\n" +
 		"\nServe it, and from another terminal call it. Each save of app.star is served at once:\n    agrun dev\n" +

@@ -34,6 +34,11 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+// steerable reports whether a stream is a terminal that obeys escape sequences.
+func steerable(stream any) bool {
+	return isTerminal(stream) && os.Getenv("TERM") != "dumb" && enableEscapes(stream.(*os.File))
+}
+
 // printable keeps text from outside from steering the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -19,7 +19,7 @@ type progressView interface {
 }
 
 func (c *cli) progressView() progressView {
-	if f, ok := c.stderr.(*os.File); ok && isTerminal(f) && os.Getenv("TERM") != "dumb" {
+	if f, ok := c.stderr.(*os.File); ok && steerable(f) {
 		return newLiveView(f)
 	}
 	return &plainView{w: c.stderr}

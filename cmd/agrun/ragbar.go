@@ -18,7 +18,7 @@ type indexBar struct {
 }
 
 func newIndexBar(c *cli, name string) *indexBar {
-	return &indexBar{cli: c, name: name, terminal: isTerminal(c.stderr), last: time.Now()}
+	return &indexBar{cli: c, name: name, terminal: steerable(c.stderr), last: time.Now()}
 }
 
 func (b *indexBar) show(p rag.Progress) {

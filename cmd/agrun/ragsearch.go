@@ -18,7 +18,7 @@ func ragSearch(ctx context.Context, a *app, name, query string, topK int) error 
 	var result rag.Result
 	var matches func(text string) []rag.Span
 	err := a.withBase(ctx, name, func(h *rag.Handle) (err error) {
-		if isTerminal(c.stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		if os.Getenv("NO_COLOR") == "" && steerable(c.stdout) {
 			matches = func(text string) []rag.Span { return h.Matches(query, text) }
 		}
 		result, err = h.Search(ctx, query, topK)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -97,6 +98,8 @@ func (c *cli) readJSON(flag, value string) (json.RawMessage, error) {
 		}
 		defer f.Close() //nolint:errcheck // only read
 		r = f
+	} else if runtime.GOOS == "windows" && strings.IndexAny(value, "'{[") == 0 && !strings.Contains(value, `"`) && !json.Valid([]byte(value)) {
+		return nil, usagef("%s is not JSON: %s (input.invalid)\n    if cmd or Windows PowerShell dropped its quotes, save it in a file, and give %[1]s \"@FILE\"", flag, brief(value, 60))
 	}
 	text, err := textfile.Read(r, maxInput)
 	if errors.Is(err, textfile.ErrTooLarge) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/agrun/agrun/internal/oserr"
 	"github.com/agrun/agrun/interp"
 	"github.com/agrun/agrun/stdlib/serve"
 )
@@ -83,7 +83,7 @@ func (c *cli) serve(ctx context.Context, path string, o *serving) error {
 	page := o.addPage()
 	server := serve.New(a.engine, o.server)
 	l, err := server.Listen(o.listen)
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if oserr.Is(err, syscall.EADDRINUSE) {
 		return usagef("%s is in use\n    stop what listens there, or choose another port with --listen", o.listen)
 	} else if err != nil {
 		return usagef("%w", err)

@@ -69,6 +69,9 @@ func (c *cli) test(ctx context.Context, paths []string, s *suite) (err error) {
 	if s.options.Command, err = os.Executable(); err != nil {
 		return err
 	}
+	if err := preferOnPath(s.options.Command); err != nil {
+		return err
+	}
 	report := &testReport{cli: c, verbose: s.options.Verbose, began: time.Now()}
 	for i, pending := range s.start(ctx, files) {
 		if result, ran := <-pending; ran && ctx.Err() == nil {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // Write makes path a file of the given mode, once all that write gives is on disk.
@@ -22,7 +24,7 @@ func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
 		err = f.Chmod(mode)
 	}
 	if err = errors.Join(err, write(f), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
+		err = robustio.Rename(f.Name(), path) // Windows refuses while another has either open
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(f.Name()))

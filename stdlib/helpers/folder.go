@@ -94,11 +94,13 @@ func (f *folder) Attr(name string) (starlark.Value, error) {
 
 // fileEffect makes a call of a folder's method on the named argument an effect of the run.
 func fileEffect(c *dsl.Call, argument string, effect interp.Effect, run func(a *interp.Attempt, dir, name string) (starlark.Value, error)) (starlark.Value, error) {
-	f, name := c.Receiver.(*folder), path.Clean(c.String(argument))
+	f, name := c.Receiver.(*folder), path.Clean(filepath.ToSlash(c.String(argument)))
 	shown := path.Join(f.written, words.Head(name, 200))
 	switch {
 	case interp.From(c) == nil:
 		return nil, fmt.Errorf("%s can only be used in a run", c.Name())
+	case !filepath.IsLocal(name) && fs.ValidPath(name) && filepath.VolumeName(name) == "":
+		return nil, dsl.Errorf("folder.failed", "%q cannot be a file's name on Windows, which allows no colon, and no name of a device such as NUL", words.Head(name, 200))
 	case !filepath.IsLocal(name):
 		return nil, dsl.Errorf("folder.outside", "%q is outside the folder %s", words.Head(name, 200), f.written)
 	case f.dir == "":

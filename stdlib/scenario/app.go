@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -86,6 +87,9 @@ func (c *copies) copy(from, into string) error {
 		case info.IsDir() && (!d.IsDir() || base == "node_modules" || base == ".venv" || base == ".env"):
 			if source, err = filepath.Abs(source); err == nil {
 				err = os.Symlink(source, target)
+			}
+			if err != nil && !errors.Is(err, fs.ErrExist) && runtime.GOOS == "windows" { // where few users may make links
+				err = os.CopyFS(target, os.DirFS(source))
 			}
 			if err != nil && !errors.Is(err, fs.ErrExist) {
 				return err

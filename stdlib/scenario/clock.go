@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rogpeppe/go-internal/robustio"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/agrun/agrun/dsl"
@@ -19,7 +20,7 @@ const ClockVariable = "AGRUN_CLOCK"
 type Clock string
 
 func (c Clock) ahead() time.Duration {
-	text, _ := os.ReadFile(string(c)) // no file, no advance
+	text, _ := robustio.ReadFile(string(c)) // no file, no advance
 	d, _ := time.ParseDuration(string(text))
 	return d
 }
@@ -53,5 +54,5 @@ func advance(ts *testscript.TestScript, neg bool, args []string) {
 	ts.Check(err)
 	file := ts.Getenv(ClockVariable)
 	ts.Check(os.WriteFile(file+".new", []byte((Clock(file).ahead() + d).String()), 0o600))
-	ts.Check(os.Rename(file+".new", file))
+	ts.Check(robustio.Rename(file+".new", file))
 }

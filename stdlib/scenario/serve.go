@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"net"
@@ -55,13 +56,14 @@ func serveCommand(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Check(errors.Join(boardOf(ts).put(servedFile(l.Addr().String()), ""), l.Close()))
 	case s == nil:
 		ts.Fatalf("nothing was started as %s", name)
+	case verb == "reload" && runtime.GOOS == "windows":
+		ts.Fatalf("Windows has no SIGHUP; start the service with serve -dev, which reloads on each save")
 	case verb == "reload":
 		ts.Check(s.process.Signal(syscall.SIGHUP))
 	case verb == "log":
 		s.await(ts, strings.Join(args, " "))
 		_, _ = ts.Stdout().Write([]byte(s.output()))
-	case verb == "stop" && runtime.GOOS != "windows": // which has no SIGTERM to send
-		ts.Check(s.process.Signal(syscall.SIGTERM))
+	case verb == "stop" && !s.ended() && askToStop(s.process):
 		if s.wait(ts); s.status != 0 {
 			ts.Fatalf("the service exited with %d:\n%s", s.status, s.output())
 		}
@@ -78,11 +80,12 @@ func startService(ts *testscript.TestScript, name string, args []string) *servic
 	if !known {
 		address = "127.0.0.1:0"
 	}
-	log, err := os.CreateTemp(ts.Getenv("TMPDIR"), "serve-*.log")
+	log, err := os.CreateTemp(cmp.Or(ts.Getenv("TMPDIR"), ts.Getenv("TMP")), "serve-*.log")
 	ts.Check(err)
 	defer log.Close() //nolint:errcheck // the process has its own copy
 	cmd := program(ts, "agrun", append(args, "--listen", address)...)
 	cmd.Stdout, cmd.Stderr = log, log
+	makeStoppable(cmd)
 	ts.Check(cmd.Start())
 	s := &service{process: cmd.Process, log: log.Name(), exited: make(chan struct{})}
 	go func() {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/agrun/agrun/internal/lockfile"
 )
 
 const (
@@ -43,7 +45,7 @@ func (p *presence) leave(told bool) {
 		return
 	}
 	if told {
-		_ = os.Remove(p.lock.Path())
+		lockfile.Discard(p.lock)
 	}
 	_ = p.lock.Close()
 }
@@ -69,7 +71,7 @@ func (s *session) sweep(ctx context.Context) {
 		var known bool
 		if s.dismiss(ctx, worker, true, &known) == nil {
 			if info, err := file.Info(); known || err == nil && now.Sub(info.ModTime()) > strayAge {
-				_ = os.Remove(lock.Path())
+				lockfile.Discard(lock)
 			}
 		}
 		_ = lock.Close()

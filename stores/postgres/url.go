@@ -11,6 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/agrun/agrun/internal/oserr"
 )
 
 // Redact gives a URL without its passwords, fit to print. Of one that cannot be
@@ -112,7 +114,7 @@ func explain(rawURL string, err error) error {
 		reason = server.Message
 	case unknown:
 		reason = "the host " + dns.Name + " cannot be found\n    check its spelling"
-	case errors.Is(err, syscall.ECONNREFUSED):
+	case oserr.Is(err, syscall.ECONNREFUSED):
 		reason = "the connection was refused\n    check the host and the port, and that the server is running"
 	case unreachable:
 		reason = network.Error() + "\n    check the host and the port, and that the server is running"

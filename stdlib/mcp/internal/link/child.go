@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +31,12 @@ type child struct {
 
 // inherited names what a child is given unasked. It cannot find its own programs without them.
 func inherited() []string {
-	return []string{"PATH", "HOME", "TMPDIR", "LANG", "SYSTEMROOT", "PATHEXT", "APPDATA", "LOCALAPPDATA", "USERPROFILE", "TEMP"}
+	names := []string{"PATH", "HOME", "TMPDIR", "LANG"}
+	if runtime.GOOS == "windows" {
+		names = append(names, "APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE",
+			"PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE")
+	}
+	return names
 }
 
 // startChild starts a server. ended is told why, once it is of no more use.

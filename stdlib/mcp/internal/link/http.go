@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/agrun/agrun/internal/oserr"
 	"github.com/agrun/agrun/stdlib/internal/outbound"
 )
 
@@ -100,7 +101,7 @@ func (c *conn) explain(ctx context.Context, t *trace, err error) *Error {
 	e := &Error{Sent: t.sent.Load(), Transient: true, Status: status, RetryAfter: time.Duration(t.retryAfter.Load())}
 	if c.address.Transport == Stdio {
 		e.Transient = c.child != nil // a command that cannot be run stays so
-		e.Sent = c.child != nil && !errors.Is(err, syscall.EPIPE)
+		e.Sent = c.child != nil && !oserr.Is(err, syscall.EPIPE)
 		e.stale = c.child != nil && !e.Sent
 		if c.child != nil && ctx.Err() == nil && (e.stale || errors.Is(err, transport.ErrTransportClosed)) {
 			c.child.awaitEnd(c.life)

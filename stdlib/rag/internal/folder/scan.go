@@ -163,6 +163,8 @@ func (s *scanner) walk(name, target string, ignore patterns) error {
 			}
 		case e.Type()&fs.ModeSymlink != 0 && s.listed == nil:
 			s.links = append(s.links, file.Path)
+		case e.Type()&fs.ModeIrregular != 0:
+			s.problem(file.Path, "it is a junction or the like, which is not followed; copy it in to have it indexed")
 		case e.Type().IsRegular():
 			s.add(file, func() (Stamp, error) { return stampAt(dir, e.Name()) })
 		}

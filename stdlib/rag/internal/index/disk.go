@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/agrun/agrun/internal/wholefile"
 )
@@ -36,7 +37,7 @@ func (ix *Index) load() {
 		open = ix.current.held
 	}
 	name := filepath.Join(ix.opts.Dir, manifestName)
-	data, _ := os.ReadFile(name)
+	data, _ := robustio.ReadFile(name)
 	for {
 		settings, folder, files, err := decodeManifest(data, open)
 		if err != nil || settings != ix.settings {
@@ -60,7 +61,7 @@ func (ix *Index) load() {
 			return
 		}
 		// An update may have removed the segment since the manifest was read.
-		if again, _ := os.ReadFile(name); !bytes.Equal(again, data) {
+		if again, _ := robustio.ReadFile(name); !bytes.Equal(again, data) {
 			loaded.closeExcept(ix.current)
 			data = again
 			continue
@@ -108,7 +109,8 @@ func (ix *Index) commit(s *snapshot) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(name+".new", name); err != nil {
+	// On Windows a reader of the manifest and its renaming each make the other fail for a moment.
+	if err := robustio.Rename(name+".new", name); err != nil {
 		return err
 	}
 	// The rename must be on disk before the segments that it replaces are gone.

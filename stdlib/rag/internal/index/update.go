@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/agrun/agrun/internal/oserr"
 	"github.com/agrun/agrun/stdlib/rag/internal/document"
 	"github.com/agrun/agrun/stdlib/rag/internal/folder"
 )
@@ -35,7 +36,7 @@ func (ix *Index) update(ctx context.Context, listing *folder.Listing, thorough b
 		}
 		lock, waited, err := ix.lock(ctx, wait, progress)
 		switch {
-		case !thorough && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)):
+		case !thorough && (errors.Is(err, fs.ErrPermission) || oserr.Is(err, syscall.EROFS)):
 			// An index that was built into a read-only image still serves.
 			dir, unsaved = "", ix.cannotWrite(err)
 		case err != nil:

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rogpeppe/go-internal/robustio"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
@@ -183,7 +184,7 @@ func (f *file) create(dir string) error {
 		return err
 	}
 	f.hooks.Point(disk.CreateBeforeRename)
-	if err := os.Rename(draft, f.path); err != nil {
+	if err := robustio.Rename(draft, f.path); err != nil {
 		return disk.Failed("write", f.path, err)
 	}
 	f.hooks.Point(disk.CreateAfterRename)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/agrun/agrun/internal/lockfile"
 	"github.com/agrun/agrun/stores"
 	"github.com/agrun/agrun/stores/bolt/internal/kv"
 	"github.com/agrun/agrun/stores/bolt/internal/ledger"
@@ -308,7 +309,7 @@ func (m *Member) Close() (err error) {
 		return nil
 	}
 	m.closed = true
-	discard(m.presence)
+	lockfile.Discard(m.presence)
 	if g := m.guest.Load(); g != nil {
 		g.close()
 	}

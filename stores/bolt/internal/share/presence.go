@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/agrun/agrun/internal/lockfile"
 	"github.com/agrun/agrun/stores/bolt/internal/disk"
 )
 
@@ -53,7 +54,7 @@ func (r roster) alive(id uint64) bool {
 	lock := flock.New(r.processPath(id), flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryRLock()
 	if free {
-		discard(lock)
+		lockfile.Discard(lock)
 	}
 	return !free && !errors.Is(err, fs.ErrNotExist)
 }
@@ -67,14 +68,5 @@ func (r roster) sweep() {
 				r.alive(id)
 			}
 		}
-	}
-}
-
-// discard removes a locked file and unlocks it, in that order where the system allows.
-func discard(lock *flock.Flock) {
-	err := os.Remove(lock.Path())
-	_ = lock.Unlock()
-	if err != nil {
-		_ = os.Remove(lock.Path()) // Windows removes no file that is open
 	}
 }

@@ -1,0 +1,7 @@
+//go:build !windows
+
+package oserr
+
+import "syscall"
+
+func native(syscall.Errno) []syscall.Errno { return nil }
