@@ -44,13 +44,14 @@ func (c *Context) Do(effect Effect) (starlark.Value, error) {
 			first := noted(s, effect.Kind, x.eng.secrets.hide(effect.Label))
 			first.Hash, first.Start = hash, x.now()
 			first.Write, first.Unsafe = effect.Write, effect.Write && !effect.Repeatable
-			if !x.doubted(f, first) {
-				err = c.attempt(f, first, &effect)
-			}
+			err = c.send(f, first, &effect)
+		case e.State == journal.Again && e.Fault == nil:
+			err = c.send(f, *e, &effect)
 		case e.State == journal.Done || e.State == journal.Failed:
 			if err := c.replayed(e); err != nil {
 				return nil, err
 			}
+			x.reached(f, e)
 			return x.outcome(e)
 		case e.State == journal.Intent:
 			x.mu.Lock()
@@ -96,18 +97,20 @@ func (c *Context) mismatch(f *frame, old *journal.Entry, effect *Effect, hash ui
 	e := noted(c.s, effect.Kind, x.eng.secrets.hide(effect.Label))
 	e.State, e.Hash, e.Start, e.N = journal.Again, hash, x.now(), old.N
 	e.Write, e.Unsafe = effect.Write, effect.Write && !effect.Repeatable
+	e.Epoch = x.sum.Epoch
+	sent, err := x.sentBefore(c.s, f, hash)
+	if err != nil {
+		return err
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if old.State == journal.Intent {
 		x.lostLocked(f)
 	}
-	if wrote(old) {
-		x.oustLocked(old)
-		e.State, e.Unsafe = journal.Unknown, true
-		e.N++
-		e.Fault = faultf(codeFailed, "this step has already sent %s with other arguments, and that was not undone", old.Label)
-	} else {
-		x.doubtLocked(f, &e)
+	if wrote(old) && sent != "" {
+		e = *doubted(e, sentElsewhere, sent)
+	} else if wrote(old) {
+		e = *doubted(e, sentOtherwise, old.Label)
 	}
 	redone := f.grow(slotEpoch)
 	x.settleLocked(journal.MarkEvent, redone, &journal.Entry{State: journal.Begun, Epoch: x.sum.Epoch})

@@ -61,6 +61,9 @@ type execution struct {
 	returning          sync.RWMutex    // read-held while a share is counted both in the store and as held
 	short              map[*frame]bool // requests that wait for what pledges keep
 
+	passes    int            // how often the flow has been entered
+	waitsFrom map[*frame]int // the pass in which a write was put off
+
 	lent int // fan-outs that linger; guarded by the engine's mutex
 }
 
@@ -104,6 +107,7 @@ func (x *execution) run() (*stores.Run, error) {
 	for {
 		x.mu.Lock()
 		x.woken = false
+		x.passes++
 		x.mu.Unlock()
 		out, fault, err := x.pass()
 		if isHalted(err) {
@@ -162,7 +166,9 @@ func (x *execution) load() (err error) {
 		}
 	}
 	x.mu.Lock()
-	x.sum, x.top = *sum, top
+	if x.sum, x.top = *sum, top; x.row.Seq == 0 && x.row.Parent != "" {
+		x.sum.Quiet = true
+	}
 	x.mu.Unlock()
 	if x.row.Mail > sum.Seen {
 		if err := x.read(true); err != nil {

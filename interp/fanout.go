@@ -258,9 +258,7 @@ func (o *fanOut) record(end branchEnd) {
 			o.stopped(end.err)
 			o.cancel(end.err)
 			o.recallLocked(end.f)
-			if also := asFault(end.err); also != nil && len(also.Redo) > 0 && o.verdict != nil && o.verdict.Fault != nil {
-				o.decideLocked(&journal.Entry{State: journal.Failed, Fault: withRedo(o.verdict.Fault, also.Redo...)})
-			}
+			o.failedTooLocked(asFault(end.err))
 		} else {
 			o.decideLocked(&journal.Entry{State: journal.Failed, Fault: asFault(end.err)})
 		}
@@ -269,6 +267,7 @@ func (o *fanOut) record(end branchEnd) {
 	e := &journal.Entry{State: journal.Done, Value: end.out}
 	if end.fault != nil {
 		e = &journal.Entry{State: journal.Failed, Fault: end.fault}
+		o.failedTooLocked(end.fault)
 	}
 	if end.fault == nil || o.collect && catchable(end.fault) { // else it is not yet wound up
 		x.collapseLocked(o.s, end.f, e)
@@ -281,6 +280,13 @@ func (o *fanOut) record(end branchEnd) {
 		o.decideLocked(&journal.Entry{State: journal.Done, Paths: slices.Clone(o.won)})
 	} else if o.quorum > 0 && o.verdict == nil && o.count-o.lost < o.quorum {
 		o.decideLocked(&journal.Entry{State: journal.Failed, Fault: o.quorumFailed()})
+	}
+}
+
+// failedTooLocked has a retry of the run redo what failed in a branch after the fan-out itself had.
+func (o *fanOut) failedTooLocked(also *journal.Fault) {
+	if also != nil && len(also.Redo) > 0 && o.verdict != nil && o.verdict.Fault != nil {
+		o.decideLocked(&journal.Entry{State: journal.Failed, Fault: withRedo(o.verdict.Fault, also.Redo...)})
 	}
 }
 

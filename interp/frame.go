@@ -30,7 +30,7 @@ const (
 	slotGrant    = "\x01grant"    // what a handler's work elsewhere was given, and has cost
 	slotPassed   = "\x01passed"   // a function or an item has a write that it sent elsewhere before a retry
 	slotItems    = "\x01items"    // the list that an each was last given
-	slotOusted   = "\x01ousted"   // at the top, writes whose places other requests have taken
+	slotSent     = "\x01sent"     // at the top, writes from before a retry that it has not come to
 	slotSignals  = "\x01signals"  // at the top, signals that nothing has waited for yet
 	slotHold     = "\x01hold"     // at the top, a pause about the run as a whole
 

@@ -119,6 +119,7 @@ func (x *execution) applyLocked(m *journal.Mail) {
 			}
 			r := m.Entry
 			e.State, e.N, e.Value, e.Fault, e.Undos, e.At = journal.Returned, r.N, r.Value, r.Fault, r.Undos, r.At
+			e.Quiet, x.sum.Quiet = r.Quiet, x.sum.Quiet && r.Quiet
 			x.settleLocked(journal.EffectEvent, f, &e)
 		}
 	}

@@ -10,27 +10,12 @@ import (
 	"github.com/agrun/agrun/interp/internal/journal"
 )
 
-// A function's effects are known by their order. On a retry of the run, another result may bring
-// a write to a new place, where nothing says that it has been sent. Its address may have changed
-// with that result, so any write is in doubt while the function has one that the retry has not come to.
-// So is one that has lost its old place to another request, and any of an item that has moved in its list.
+// The result that brings a write to a new place on a retry may change its arguments too, and then
+// its hash does not give it away (sent.go). So any new write is in doubt while its function has one
+// that the retry has not come to, and so is any of an item that has moved in its list.
 
-// doubtLocked leaves the write e, which is new at f, for an operator to settle if it may
-// have been sent from another place. It reports whether it did.
-func (x *execution) doubtLocked(f *frame, e *journal.Entry) bool {
-	if !e.Write {
-		return false
-	}
-	sent := x.sentNearLocked(f, e.Hash)
-	if sent != "" {
-		e.State, e.Unsafe, e.N = journal.Unknown, true, e.N+1
-		e.Fault = faultf(codeFailed, "the run has already sent %s from another place, and that was not undone", sent)
-	}
-	return sent != ""
-}
-
-// sentNearLocked names a write that was sent before a retry, and that the work at f, which has that hash, could repeat.
-func (x *execution) sentNearLocked(f *frame, hash uint64) string {
+// sentNearLocked names a write that was sent before a retry, and that the work at f could repeat.
+func (x *execution) sentNearLocked(f *frame) string {
 	if x.sum.Epoch == 0 && x.spec.Doubt == "" || x.probe != nil {
 		return ""
 	}
@@ -44,16 +29,7 @@ func (x *execution) sentNearLocked(f *frame, hash uint64) string {
 			return sent.Label
 		}
 	}
-	if sent := x.top.kid(slotOusted).slot(strconv.FormatUint(hash, 36)); sent != nil {
-		return sent.Label
-	}
 	return x.spec.Doubt
-}
-
-// oustLocked remembers a write whose place another request takes.
-func (x *execution) oustLocked(sent *journal.Entry) {
-	slot := x.top.grow(slotOusted).grow(strconv.FormatUint(sent.Hash, 36))
-	x.settleLocked(journal.MarkEvent, slot, &journal.Entry{State: journal.Begun, Label: sent.Label})
 }
 
 // noteItems remembers the list of the each at f, where a step that is done again could change it.
@@ -137,7 +113,7 @@ func unreached(f *frame, ahead bool) (found *journal.Entry) {
 		if found != nil || !ahead && skipped(d) {
 			return false
 		}
-		if d.entry != nil && !d.visited && stands(d) {
+		if d.entry != nil && !d.visited && !d.entry.Quiet && stands(d) {
 			found = d.entry
 		}
 		return true
@@ -153,18 +129,4 @@ func (x *execution) notePassedLocked(f *frame) {
 	if sent := unreached(f, false); sent != nil {
 		x.setLocked(f.parent.grow(slotPassed), &journal.Entry{State: journal.Done, Write: true, Label: sent.Label, Step: sent.Step})
 	}
-}
-
-// doubted stores the new effect e at f as unsettled, if it is in doubt.
-func (x *execution) doubted(f *frame, e journal.Entry) bool {
-	if !e.Write {
-		return false
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if !x.doubtLocked(f, &e) {
-		return false
-	}
-	x.settleLocked(journal.EffectEvent, f, &e)
-	return true
 }

@@ -23,7 +23,7 @@ func (x *execution) place(s *scope, f *frame, n *dsl.Node, in string) (string, e
 		}
 	}
 	hash := hashOf("child", in)
-	x.mu.Lock()
+	x.lockWithRoom()
 	defer x.mu.Unlock()
 	slot := f.grow(slotChild)
 	slot.visited = true
@@ -75,11 +75,12 @@ func (x *execution) sendChildLocked(s *scope, slot *frame, n *dsl.Node, in strin
 	spec := &journal.Spec{
 		Version: journal.Version, Seed: x.spec.Seed, Input: in, Values: x.spec.Values, Meta: x.childMeta(s),
 		Budgets: s.budgets, Node: n.ID, Path: slot.parent.path, Depth: s.run.depth, MaxDepth: s.run.maxDepth,
-		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing, Doubt: x.sentNearLocked(slot, hash), Parts: parts,
+		Retry: s.retry, Epoch: x.epochLocked(slot), Undoing: s.undoing, Doubt: x.sentNearLocked(slot), Wary: x.waryLocked(), Parts: parts,
 	}
 	if n.Body.Kind != dsl.CallNode || n.Body.Component.Kind != "workflow" { // a workflow has its own
 		spec.RunInput, spec.Memory = s.run.input, x.memoryLocked(s)
 	}
+	x.next.bytes += len(spec.Input) + len(spec.RunInput) + len(spec.Values)
 	e := noted(s, "child", n.Name)
 	e.State, e.Hash, e.Start, e.Write = journal.Placed, hash, x.now(), selfGuarded
 	e.ID = x.row.Root + "." + keyOf(x.spec.Seed, slot.path, 0)[:12]
@@ -156,7 +157,7 @@ func (x *execution) recallChildLocked(slot *frame, cause *journal.Fault) {
 
 // reportLocked mails a placed child's outcome, undos and spend to its parent.
 func (x *execution) reportLocked(state journal.State, out string, fault *journal.Fault) {
-	e := journal.Entry{N: int(state), Value: out, Fault: fault, At: x.now()}
+	e := journal.Entry{N: int(state), Value: out, Fault: fault, At: x.now(), Quiet: x.sum.Quiet}
 	for _, u := range x.undosLocked(x.top) {
 		undo := journal.Event{Path: x.undoneStep(u), Entry: *u.entry}
 		if undo.Entry.Input == "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp/internal/journal"
 	"github.com/agrun/agrun/stores"
 )
@@ -107,6 +108,28 @@ func (x *execution) windingUp() bool {
 	return found
 }
 
+// childAtWork gives a placed child that has not ended. What it has yet to write is in no history,
+// so nothing could tell if new code made the same write outside it.
+func (x *execution) childAtWork() (child *journal.Entry) {
+	x.top.walk(func(f *frame) bool {
+		if f.entry != nil && outstanding(f.entry) {
+			child = f.entry
+		}
+		return child == nil
+	})
+	return child
+}
+
+// keepsUndos reports an undo that the run owes, and that prog lacks.
+func (x *execution) keepsUndos(prog *dsl.Program) error {
+	for _, u := range x.undosLocked(x.top) {
+		if n := prog.Node(u.entry.Step); u.entry.Kind != kindPledge && (n == nil || n.Undo == nil) {
+			return fmt.Errorf("the step %s has finished, and would no longer have its undo; keep its name and its undo", u.entry.Step)
+		}
+	}
+	return nil
+}
+
 // inIdleHandler reports whether f is in an on_error flow that the replay has not come to,
 // as it cannot while the flow that failed is still to be tried again.
 func inIdleHandler(f *frame) bool {
@@ -155,7 +178,8 @@ func (e *Engine) rehearse(row stores.Run, p *probe, prepare func(*execution) err
 // rewind sets a rehearsal up as the retry mail m would have the run.
 func (x *execution) rewind(m *journal.Mail) error {
 	x.ctx, x.row.Program, x.row.Crashes = x.live, m.Program, 0
-	return x.rebuild(m)
+	_, err := x.rebuild(m)
+	return err
 }
 
 // tryOut replays a run on the program that mail names, and reports finished work
@@ -165,6 +189,12 @@ func (e *Engine) tryOut(row stores.Run, m *journal.Mail) error {
 	err := e.rehearse(row, new(probe), func(x *execution) error {
 		if m.Spec == nil && !row.Status.Ended() && x.windingUp() {
 			return errors.New("it is in the middle of stopping or undoing steps; settle that first")
+		}
+		if child := x.childAtWork(); child != nil {
+			return fmt.Errorf("the step %s is placed, and would finish on the old code; let it end, or cancel the run first", child.Step)
+		}
+		if err := x.keepsUndos(e.Program()); err != nil && m.Spec == nil {
+			return err
 		}
 		err := x.rewind(m)
 		x.top.walk(func(f *frame) bool {

@@ -76,7 +76,11 @@ func (x *execution) restart(m *journal.Mail) error {
 	if m.Spec != nil && m.Program != x.row.Program {
 		refusal = x.eng.tryOut(x.row, m)
 	}
-	if err := x.rebuild(m); err != nil {
+	events, err := x.rebuild(m)
+	if err == nil && x.row.Parent == "" {
+		err = x.listSent(events)
+	}
+	if err != nil {
 		return err
 	}
 	x.mu.Lock()
@@ -90,11 +94,11 @@ func (x *execution) restart(m *journal.Mail) error {
 	return nil
 }
 
-// rebuild replaces the frontier with what the history says is finished.
-func (x *execution) rebuild(m *journal.Mail) error {
+// rebuild replaces the frontier with what the history says is finished. It gives the history, with what it has added.
+func (x *execution) rebuild(m *journal.Mail) ([]journal.Event, error) {
 	events, err := x.eng.history(x.live, x.row.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -124,13 +128,18 @@ func (x *execution) rebuild(m *journal.Mail) error {
 		}
 		forget = append(forget, journal.Event{Type: journal.RedoEvent, Path: path, Entry: journal.Entry{Epoch: x.sum.Epoch}})
 	}
-	forget = append(forget, journal.Event{Type: journal.RetryEvent, Path: x.top.path + "/" + slotCaught})
+	last := journal.Event{Type: journal.RetryEvent, Path: x.top.path + "/" + slotCaught, Entry: journal.Entry{Epoch: x.sum.Epoch}}
+	if m.Program != x.row.Program {
+		last.Entry.ID = m.Program
+	}
+	forget = append(forget, last)
 
 	past := &frame{path: x.top.path}
 	for _, ev := range x.next.events { // mail that was read just now
 		events = append(events, *ev)
 	}
-	for i, ev := range append(events, forget...) {
+	all := slices.Concat(events, forget)
+	for i, ev := range all {
 		x.relive(past, ev)
 		if i >= len(events) {
 			x.logLocked(ev.Type, ev.Path, &ev.Entry)
@@ -153,7 +162,7 @@ func (x *execution) rebuild(m *journal.Mail) error {
 	})
 	x.reattributeLocked(events)
 	x.sum.Fault, x.sum.Output, x.sum.OutputBlob, x.sum.Cancel, x.sum.Recall = nil, "", 0, false, nil
-	return nil
+	return all, nil
 }
 
 // stillOpen reports whether an entry of a parked run stands for something outside it.

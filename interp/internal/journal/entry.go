@@ -56,6 +56,8 @@ type Entry struct {
 	InputBlob uint64 `cbor:"21,keyasint,omitempty"`
 
 	Cap int64 `cbor:"22,keyasint,omitempty"` // the share of a budget that work elsewhere was given
+
+	Quiet bool `cbor:"23,keyasint,omitempty"` // a placed child that has ended, and never began a write
 }
 
 // A Charge is a ledger row, or the reservation for one. Amounts are billionths of a dollar.
@@ -88,9 +90,10 @@ const (
 	AttemptEvent EventType = 4 // a failed attempt that was not the last
 	SpendEvent   EventType = 5
 	LogEvent     EventType = 6
-	UndoneEvent  EventType = 7 // the step at Path was undone
-	RetryEvent   EventType = 8 // the outcome at Path is forgotten
-	RedoEvent    EventType = 9 // all under Path is forgotten, and gets new keys
+	UndoneEvent  EventType = 7  // the step at Path was undone
+	RetryEvent   EventType = 8  // the outcome at Path is forgotten; a retry's last has its Epoch, and as ID any new program
+	RedoEvent    EventType = 9  // all under Path is forgotten, and gets new keys
+	ReachedEvent EventType = 10 // a retry came to the finished write at Path
 )
 
 // An Event is one line of a run's history.

@@ -25,6 +25,8 @@ type Spec struct {
 	// Doubt names a write that a function around the child has sent, and that the child could repeat.
 	Doubt string `cbor:"17,keyasint,omitempty"`
 	Parts []Part `cbor:"18,keyasint,omitempty"`
+	// Wary says that the root's frontier lists writes from before a retry, which the child must not repeat.
+	Wary bool `cbor:"19,keyasint,omitempty"`
 }
 
 // A Part is what the fan-outs around a placed child allow it of one budget.
@@ -61,6 +63,8 @@ type Summary struct {
 	Lock string `cbor:"12,keyasint,omitempty"`
 	// Recall stops a placed child as Cancel does, but lets it settle its writes.
 	Recall *Fault `cbor:"13,keyasint,omitempty"`
+	// Quiet says that a placed child has never begun a write, nor heard of one from its own children.
+	Quiet bool `cbor:"14,keyasint,omitempty"`
 }
 
 // Spend sums ledger rows by key.
