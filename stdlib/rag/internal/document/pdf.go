@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -98,18 +99,13 @@ func (p *pdfReader) pages(ctx context.Context, data []byte, patience time.Durati
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, tooMuch(patience.String()))
 	defer cancel()
-	killed := make(chan struct{})
-	spare := context.AfterFunc(ctx, func() {
-		_ = instance.Kill() // It fails only for an instance that is closed.
-		close(killed)
-	})
+	// Kill is the library's way to stop a call, but from another goroutine it frees what the call is using.
+	reflect.ValueOf(instance.GetImplementation()).Elem().FieldByName("Context").Set(reflect.ValueOf(ctx))
 	defer func() {
-		if spare() {
-			_ = instance.Close() // The text is already in hand.
-			return
+		_ = instance.Kill() // It fails only for an instance that is closed.
+		if ctx.Err() != nil {
+			pages, err = nil, context.Cause(ctx)
 		}
-		<-killed
-		pages, err = nil, context.Cause(ctx)
 	}()
 
 	doc, err := instance.OpenDocument(&requests.OpenDocument{File: &data})

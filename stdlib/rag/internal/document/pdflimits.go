@@ -39,5 +39,5 @@ func (m *sandboxMemory) Reallocate(size uint64) []byte {
 	return m.bytes
 }
 
-// Free implements experimental.LinearMemory. A call that is being killed may still use the bytes.
+// Free implements experimental.LinearMemory. The collector frees the bytes.
 func (*sandboxMemory) Free() {}
