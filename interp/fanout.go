@@ -267,7 +267,9 @@ func (o *fanOut) record(end branchEnd) {
 	e := &journal.Entry{State: journal.Done, Value: end.out}
 	if end.fault != nil {
 		e = &journal.Entry{State: journal.Failed, Fault: end.fault}
-		o.failedTooLocked(end.fault)
+		if o.quorum > 0 {
+			o.failedTooLocked(end.fault)
+		}
 	}
 	if end.fault == nil || o.collect && catchable(end.fault) { // else it is not yet wound up
 		x.collapseLocked(o.s, end.f, e)
@@ -283,11 +285,25 @@ func (o *fanOut) record(end branchEnd) {
 	}
 }
 
-// failedTooLocked has a retry of the run redo what failed in a branch after the fan-out itself had.
+// failedTooLocked keeps what failed in a branch once the fan-out had been stopped, for a retry of the run to redo.
 func (o *fanOut) failedTooLocked(also *journal.Fault) {
-	if also != nil && len(also.Redo) > 0 && o.verdict != nil && o.verdict.Fault != nil {
-		o.decideLocked(&journal.Entry{State: journal.Failed, Fault: withRedo(o.verdict.Fault, also.Redo...)})
+	if also == nil || len(also.Redo) == 0 || o.s.ctx.Err() == nil {
+		return
 	}
+	if e := o.f.slot(slotAlso); e != nil {
+		also = withRedo(e.Fault, also.Redo...)
+	}
+	o.x.setLocked(o.f.grow(slotAlso), &journal.Entry{State: journal.Begun, Fault: also})
+}
+
+// withAllFailures adds what failedTooLocked kept to the error that the fan-out ends with.
+func (o *fanOut) withAllFailures(err error) error {
+	o.x.mu.Lock()
+	defer o.x.mu.Unlock()
+	if fault, also := asFault(err), o.f.slot(slotAlso); fault != nil && also != nil {
+		return withRedo(fault, also.Fault.Redo...)
+	}
+	return err
 }
 
 func (o *fanOut) decideLocked(verdict *journal.Entry) {
@@ -328,9 +344,9 @@ func (o *fanOut) conclude() ([]*journal.Entry, error) {
 	}
 	switch {
 	case o.verdict == nil:
-		return o.results, o.failure
+		return o.results, o.withAllFailures(o.failure)
 	case o.verdict.State == journal.Failed:
-		return nil, o.verdict.Fault
+		return nil, o.withAllFailures(o.verdict.Fault)
 	}
 	var losers []*frame
 	for i, e := range o.results {
@@ -340,7 +356,7 @@ func (o *fanOut) conclude() ([]*journal.Entry, error) {
 			loser, _ := o.x.child(o.f, o.frameName(i))
 			losers = append(losers, loser)
 		case e == nil:
-			return nil, cmp.Or(context.Cause(o.outer.ctx), o.failure)
+			return nil, o.withAllFailures(cmp.Or(context.Cause(o.outer.ctx), o.failure))
 		case e.Fault != nil: // it failed when a retry did it again
 			return nil, e.Fault
 		}

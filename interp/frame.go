@@ -15,6 +15,7 @@ const (
 	slotGuard    = "\x01guard"    // a step with undo has begun a write, or is registered
 	slotDeadline = "\x01deadline" // when a timeout runs out
 	slotVerdict  = "\x01verdict"  // how a fan-out was decided
+	slotAlso     = "\x01also"     // what failed in a fan-out after it had been stopped
 	slotEpoch    = "\x01epoch"    // the retry that last redid this frame
 	slotCounted  = "\x01counted"  // against max_steps
 	slotSteps    = "\x01steps"    // how many a workflow has taken

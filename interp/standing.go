@@ -41,15 +41,17 @@ type tally struct {
 
 	// strays says that a retry could pass a write by: code has changed, finished work is done
 	// again, or a write came of a failure. Otherwise it only carries on what was begun.
-	strays bool
-	failed map[string]int // for a function, the first of its effects that has failed
+	strays   bool
+	failed   map[string]int // for a function, the first of its effects that has failed
+	failedIn map[string]int // for an effect, the pass in which it failed
 }
 
 // standingWrites lists the writes that a retry could send again from another place.
 func (x *execution) standingWrites(events []journal.Event) ([]*write, error) {
 	t := &tally{
 		x: x, children: map[string][]journal.Event{}, byID: map[writeID]*write{}, top: new(frame), held: map[*frame]*write{},
-		inputs: map[string]uint64{}, latest: map[uint64]*write{}, repeated: map[uint64]bool{}, failed: map[string]int{},
+		inputs: map[string]uint64{}, latest: map[uint64]*write{}, repeated: map[uint64]bool{},
+		failed: map[string]int{}, failedIn: map[string]int{},
 	}
 	for i := range events {
 		if ev := &events[i]; ev.Type == journal.RedoEvent { // a child's own follow from its root's, and from undos
@@ -85,7 +87,9 @@ func (t *tally) add(ev *journal.Event) error {
 		t.strays = true
 		t.release(ev.Path, true)
 	case journal.RetryEvent:
-		t.strays = t.strays || e.ID != ""
+		pass, known := t.failedIn[ev.Path] // an older failure has been gone on from
+		t.strays = t.strays || e.ID != "" || known && pass < t.pass
+		delete(t.failedIn, ev.Path)
 		for path := ev.Path; path != ""; path = parentPath(path) {
 			if fn, n, ok := effectAt(path); ok && t.failed[fn] == n {
 				delete(t.failed, fn)
@@ -103,6 +107,9 @@ func (t *tally) add(ev *journal.Event) error {
 			t.addWrite(ev)
 		}
 		if fn, n, ok := effectAt(ev.Path); ok && e.Fault != nil && (e.State == journal.Failed || e.State == journal.Contained) {
+			if e.State == journal.Failed {
+				t.failedIn[ev.Path] = t.pass
+			}
 			if first, known := t.failed[fn]; !known || n < first {
 				t.failed[fn] = n
 			}
