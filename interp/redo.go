@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agrun/agrun/dsl"
 	"github.com/agrun/agrun/interp/internal/journal"
 	"github.com/agrun/agrun/stores"
 )
@@ -19,6 +20,7 @@ func (e *Engine) pathsFrom(ctx context.Context, root *stores.Run, step string) (
 		return nil, err
 	}
 	v := visits{step: step, names: map[string]bool{}}
+	v.prog, _ = e.pinned(ctx, root.Program) // if it does not load, the retry says so
 	if sum.Fault != nil {
 		v.failedAt = sum.Fault.Path
 	}
@@ -55,11 +57,12 @@ type visits struct {
 	step, failedAt string
 	from, run      string          // the best so far
 	names          map[string]bool // of all the steps that were seen
+	prog           *dsl.Program    // that the run is on
 }
 
 func (v *visits) look(ctx context.Context, e *Engine, row *stores.Run) error {
 	events, err := e.history(ctx, row.ID)
-	seen := map[string]bool{}
+	seen := v.outdated(events)
 	for _, ev := range events {
 		if ev.Type != journal.StepEvent || ev.Entry.Label == "" || seen[ev.Path] || strings.Contains(ev.Path, "/"+slotUndo) {
 			continue
@@ -71,6 +74,36 @@ func (v *visits) look(ctx context.Context, e *Engine, row *stores.Run) error {
 		}
 	}
 	return err
+}
+
+// outdated gives the addresses that steps had on older code alone. What follows one of those now
+// need not follow its step. A step has left if the code lacks it, or a step around it has since finished without it.
+func (v *visits) outdated(events []journal.Event) map[string]bool {
+	moves, left, caught := 0, map[string]bool{}, map[string]bool{}
+	last, finished := map[string]int{}, map[string]int{} // after how many moves
+	nodes := map[string]string{}
+	for _, ev := range events {
+		switch {
+		case beginsPass(&ev) && ev.Entry.ID != "":
+			moves++
+		case ev.Type == journal.MarkEvent && baseName(ev.Path) == slotCaught:
+			caught[parentPath(ev.Path)] = true
+		case ev.Type == journal.StepEvent && ev.Entry.Label != "":
+			if last[ev.Path], nodes[ev.Path] = moves, ev.Entry.Step; ev.Entry.State == journal.Done {
+				finished[ev.Path] = moves
+			}
+		}
+	}
+	for path, at := range last {
+		if at == moves {
+			continue
+		}
+		left[path] = v.prog != nil && strings.Contains(nodes[path], "/") && v.prog.Node(nodes[path]) == nil
+		for above := parentPath(path); above != "" && !caught[above] && !left[path]; above = parentPath(above) {
+			left[path] = finished[above] > at
+		}
+	}
+	return left
 }
 
 // followers lists the work that came after the step at from, in its branch. Each
