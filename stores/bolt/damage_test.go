@@ -180,44 +180,6 @@ func TestBackupFindsKeysThatDamageHides(t *testing.T) {
 	mentions(t, store.Backup(t.Context(), new(bytes.Buffer)), "state.db is damaged")
 }
 
-// bbolt would follow a loop until the stack overflows, which nothing can recover from.
-func TestPageLoopInALargeFileIsRefused(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	store, s := stepped(t, dir, bolt.Options{}, 1, 1<<20)
-	all := create(true)
-	for i := range 2000 {
-		all.Create = append(all.Create, stores.Create{Run: newRun(fmt.Sprint(i)), Records: []stores.Record{{Key: "note", Value: make([]byte, 500)}}})
-	}
-	commit(t, s, all)
-	expect.OK(t, store.Close())
-	good := capture(t, dir)["state.db"]
-	db, err := bbolt.Open(filepath.Join(dir, "state.db"), 0o600, nil)
-	expect.OK(t, err)
-	defer func() { _ = db.Close() }()
-	branches := 0
-	expect.OK(t, db.View(func(tx *bbolt.Tx) error {
-		root := uint64(tx.Bucket([]byte("data")).Root())
-		for id := 2; ; id++ {
-			page, err := tx.Page(id)
-			if page == nil {
-				return err
-			}
-			if page.Type == "branch" && branches < 4 || uint64(id) == root {
-				branches++
-				for _, child := range []int{0, page.Count - 1} {
-					looped := bytes.Clone(good)
-					binary.NativeEndian.PutUint64(looped[id*db.Info().PageSize+16*(1+child)+8:], root)
-					refused(t, image{"state.db": looped}, "state.db is damaged", "out of place")
-				}
-			}
-		}
-	}))
-	if branches < 3 {
-		t.Fatalf("the file has only %d branch pages", branches)
-	}
-}
-
 // In a file too large to check at the start, no damage makes a run or a record seem absent.
 func TestDamageHidesNoKey(t *testing.T) {
 	t.Parallel()

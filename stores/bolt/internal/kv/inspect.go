@@ -7,7 +7,6 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
-	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -15,8 +14,7 @@ import (
 )
 
 // A file up to this size is checked whole when it is opened. In a larger one,
-// whose opening must stay quick, only the pages that lead to others are, which are about
-// one in a hundred. Other damage is found by the read that meets it.
+// whose opening must not slow as it grows, damage is found by the read that meets it.
 const smallFile = 1 << 20
 
 // The parts of bbolt's layout (version 2) that inspect reads.
@@ -43,7 +41,7 @@ func inspect(path string) (small bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	in := inspector{file: f}
+	in := inspector{file: f, seen: map[uint64]bool{}}
 	if err := in.check(uint64(info.Size())); err != nil {
 		return false, disk.Damaged(path, err)
 	}
@@ -53,8 +51,7 @@ func inspect(path string) (small bool, err error) {
 type inspector struct {
 	file io.ReaderAt
 	header
-	seen       []bool // by page
-	skipLeaves bool
+	seen map[uint64]bool
 }
 
 type header struct{ pageSize, root, freelist, pages, txid uint64 }
@@ -64,9 +61,8 @@ func (h header) small() bool { return h.pages*h.pageSize <= smallFile }
 // inspectSnapshot checks the whole tree that tx sees, which stays as it is while tx is open.
 func (f *file) inspectSnapshot(tx *bbolt.Tx) error {
 	pageSize := uint64(f.db.Info().PageSize)
-	in := inspector{file: f.raw, header: header{pageSize: pageSize, pages: uint64(tx.Size()) / pageSize}}
-	in.seen = make([]bool, in.pages)
-	if _, err := in.checkTree(uint64(tx.Cursor().Bucket().Root()), false); err != nil {
+	in := inspector{file: f.raw, seen: map[uint64]bool{}, header: header{pageSize: pageSize, pages: uint64(tx.Size()) / pageSize}}
+	if err := in.checkTree(uint64(tx.Cursor().Bucket().Root())); err != nil {
 		return disk.Damaged(f.path, err)
 	}
 	readAll(tx)
@@ -99,14 +95,13 @@ func (in *inspector) check(size uint64) (err error) {
 	if in.pageSize < 512 || in.pages > size/in.pageSize {
 		return errors.New("it was cut short")
 	}
-	in.seen, in.skipLeaves = make([]bool, in.pages), !in.small()
-	if err := in.checkFreelist(); err != nil {
+	if err := in.checkFreelist(); err != nil || !in.small() {
 		return err
 	}
-	if _, err := in.checkTree(in.root, false); err != nil {
+	if err := in.checkTree(in.root); err != nil {
 		return err
 	}
-	if in.small() && slices.Contains(in.seen[2:], false) {
+	if uint64(len(in.seen))+2 != in.pages {
 		return errors.New("some pages are neither free nor in use")
 	}
 	return nil
@@ -159,7 +154,7 @@ func (in *inspector) checkFreelist() error {
 	}
 	for i, last := uint64(0), uint64(1); i < count; i++ {
 		id := order.Uint64(ids[8*i:])
-		if id <= last || in.account(id) != nil {
+		if id <= last || id >= in.pages || in.small() && in.account(id) != nil {
 			return unreadable
 		}
 		last = id
@@ -167,48 +162,42 @@ func (in *inspector) checkFreelist() error {
 	return nil
 }
 
-// checkTree checks a page and those below it, and reports whether it is a leaf. All leaves of
-// a bucket lie at one depth, so beside one the rest can be accounted for without being read.
-func (in *inspector) checkTree(id uint64, inBucket bool) (leaf bool, err error) {
+func (in *inspector) checkTree(id uint64) error {
 	page, err := in.readPage(id)
 	if err != nil {
-		return false, err
+		return err
 	}
 	order := binary.NativeEndian
 	flags, count := order.Uint16(page[8:]), int(order.Uint16(page[10:]))
 	unreadable := fmt.Errorf("page %d is unreadable", id)
 	if flags != branchPage && flags != leafPage || pageHeader+count*elementSize > len(page) {
-		return false, unreadable
-	}
-	leaf = flags == leafPage
-	skip := in.skipLeaves && inBucket
-	if leaf && skip {
-		return true, nil
+		return unreadable
 	}
 	// The first key lies just past the elements, which bears the count out.
 	position := page[pageHeader:]
-	if leaf {
+	if flags == leafPage {
 		position = position[4:]
 	}
 	if int(order.Uint32(position)) != count*elementSize {
-		return false, unreadable
+		return unreadable
 	}
-	aboveLeaves := false
-	for i := 0; i < count && err == nil; i++ {
-		switch e := page[pageHeader+i*elementSize:]; {
-		case aboveLeaves && skip:
-			err = in.account(order.Uint64(e[8:]))
-		case !leaf:
-			aboveLeaves, err = in.checkTree(order.Uint64(e[8:]), inBucket)
-		case order.Uint32(e)&bucketLeaf != 0:
+	for i := range count {
+		e := page[pageHeader+i*elementSize:]
+		var child uint64
+		if flags == branchPage {
+			child = order.Uint64(e[8:])
+		} else if order.Uint32(e)&bucketLeaf != 0 {
 			value := uint64(order.Uint32(e[4:])) + uint64(order.Uint32(e[8:]))
 			if value+8 > uint64(len(e)) {
-				return false, unreadable
+				return unreadable
 			}
-			if root := order.Uint64(e[value:]); root != 0 { // zero for a bucket kept inline
-				_, err = in.checkTree(root, true)
+			child = order.Uint64(e[value:]) // zero for a bucket kept inline
+		}
+		if child != 0 {
+			if err := in.checkTree(child); err != nil {
+				return err
 			}
 		}
 	}
-	return leaf, err
+	return nil
 }
