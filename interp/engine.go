@@ -66,6 +66,7 @@ type Engine struct {
 
 	program  atomic.Pointer[dsl.Program]
 	trusted  atomic.Pointer[time.Time] // until when the leases surely hold
+	endings  atomic.Uint64             // how many executions have begun to end
 	programs programCache
 	secrets  secrets
 	events   observers

@@ -45,6 +45,7 @@ type execution struct {
 	mailDue    bool // mail was announced before the run was loaded
 	closed     bool
 	output     []byte // as JSON, once it has ended
+	ending     uint64 // its place among the engine's endings
 
 	next            *batch
 	create          *stores.Create // until the first commit
@@ -372,6 +373,7 @@ func (x *execution) end(out string, fault *journal.Fault, err error) (*stores.Ru
 			x.dropLocked(f)
 		}
 	}
+	x.ending = x.eng.endings.Add(1)
 	return x.releaseLocked(&stores.Release{Status: status})
 }
 

@@ -9,6 +9,9 @@ import (
 // A watcher is a caller that waits on a root run. Its fields are guarded by the engine's mutex.
 type watcher struct {
 	nudge chan struct{}
+	// since is how many executions had begun to end when it came. It is not given their
+	// outcomes, which a retry may have overtaken by then, and reads the store instead.
+	since uint64
 	ended *stores.Run
 	// output is that of ended, which spares reading it back.
 	output []byte
@@ -18,7 +21,7 @@ type watcher struct {
 }
 
 func (e *Engine) watch(root string) (*watcher, func()) {
-	w, stopAsking := &watcher{nudge: make(chan struct{}, 1)}, e.askForAll(root)
+	w, stopAsking := &watcher{nudge: make(chan struct{}, 1), since: e.endings.Load()}, e.askForAll(root)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchers[root] = append(e.watchers[root], w)

@@ -129,7 +129,9 @@ func (e *Engine) launch(x *execution) {
 		e.freeLocked(1)
 		if left != nil && id == root && left.Status.Ended() {
 			for _, w := range e.watchers[root] {
-				w.ended, w.output, x.output = left, x.output, nil // no two may share it
+				if w.since < x.ending {
+					w.ended, w.output, x.output = left, x.output, nil // no two may share it
+				}
 				poke(w.nudge)
 			}
 			return
