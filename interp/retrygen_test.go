@@ -209,7 +209,7 @@ func (p *part) source() string {
 }
 
 func (w *writer) def(name string, lines ...string) string {
-	fmt.Fprintf(w, "def %s(v):\n    %s\n", name, strings.Join(lines, "\n    "))
+	_, _ = fmt.Fprintf(w, "def %s(v):\n    %s\n", name, strings.Join(lines, "\n    "))
 	return name
 }
 
@@ -218,7 +218,7 @@ func (w *writer) function(name string, lines []string) string {
 }
 
 func (w *writer) declare(name, format string, args ...any) string {
-	fmt.Fprintf(w, name+" = "+format+"\n", args...)
+	_, _ = fmt.Fprintf(w, name+" = "+format+"\n", args...)
 	return name
 }
 
